@@ -1,0 +1,115 @@
+"""Grouped arithmetic on flat NumPy arrays: how groups stay an axis instead of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_agrel import limits
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Array = NDArray[Any]
+
+
+class Segments:
+    """Items assigned to `n` numbered segments, some of which may be empty."""
+
+    def __init__(self, ids: Array, n: int) -> None:
+        self.ids = ids
+        self.n = n
+
+    @classmethod
+    def of_lengths(cls, lengths: Array) -> Segments:
+        segments = cls(np.arange(len(lengths)).repeat(lengths), len(lengths))
+        segments.lengths = lengths
+        return segments
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.bincount(self.ids, minlength=self.n)
+
+    def sum(self, values: Array) -> Array:
+        """Add along the first axis."""
+        if values.ndim > 1:
+            return self._indicator @ values
+        if values.dtype.kind == "c":
+            return self.sum(values.real) + 1j * self.sum(values.imag)
+        return np.bincount(self.ids, values, self.n).astype(float, copy=False)
+
+    def mean(self, values: Array) -> Array:
+        return self.sum(values) / self.lengths
+
+    def min(self, values: Array) -> Array:
+        least = np.full(self.n, np.inf)
+        np.minimum.at(least, self.ids, values.astype(float, copy=False))
+        return least
+
+    def max(self, values: Array) -> Array:
+        return -self.min(-values)
+
+    @cached_property
+    def _indicator(self) -> csr_array:
+        items = len(self.ids)
+        return sparse(np.ones(items), self.ids, np.arange(items), (self.n, items))
+
+    # What follows needs the items sorted by segment.
+
+    @cached_property
+    def starts(self) -> Array:
+        return self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def positions(self) -> Array:
+        """Each item's place within its segment."""
+        return np.arange(len(self.ids)) - self.starts[self.ids]
+
+    def items_of(self, chosen: Array) -> tuple[Segments, Array]:
+        """The chosen segments, renumbered in the order given, and the indices of their items."""
+        lengths = self.lengths[chosen]
+        taken = Segments.of_lengths(lengths)
+        return taken, np.arange(len(taken.ids)) + (self.starts[chosen] - taken.starts).repeat(lengths)
+
+    def cut(self, segments: slice) -> tuple[slice, Segments]:
+        """The items of a run of segments, and those segments numbered from zero."""
+        items = slice(*self.ids.searchsorted([segments.start, segments.stop]).tolist())
+        return items, Segments(self.ids[items] - segments.start, segments.stop - segments.start)
+
+    def pairs(self, what: str) -> tuple[Array, Array]:
+        """Every two items that share a segment, the earlier one first."""
+        later = self.lengths[self.ids] - 1 - self.positions
+        limits.PAIRS.check(later.sum(), what, "leave out the subjects with the most ratings, or use a sample")
+        first = Segments.of_lengths(later)
+        return first.ids, first.ids + 1 + first.positions
+
+    def midsum(self, values: Array) -> Array:
+        """The sum of the earlier items in the segment, plus half of the item's own value."""
+        before = values.cumsum(axis=0) - values
+        return before - before[self.starts[self.ids]] + values / 2
+
+
+def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:
+    """A sparse matrix in which repeated positions add up."""
+    from scipy.sparse import csr_array
+
+    return csr_array((values, (rows, columns)), shape=shape)
+
+
+def along(values: Array, like: Array) -> Array:
+    """`values`, shaped to broadcast over the trailing axes of `like`."""
+    return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))
+
+
+def blocks(costs: Array, budget: float = limits.BLOCK) -> Iterator[slice]:
+    """Consecutive slices that each cost about `budget`, or hold one item that costs more."""
+    spent = costs.cumsum()
+    start = 0
+    while start < len(costs):
+        stop = max(start + 1, int(spent.searchsorted(spent[start] - costs[start] + budget, "right")))
+        yield slice(start, stop)
+        start = stop

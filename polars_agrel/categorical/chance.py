@@ -1,0 +1,199 @@
+"""The chance models that do not ask who gave which rating."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from polars_agrel.arrays import Array, along, sparse
+from polars_agrel.categorical.coefficient import Coefficient
+from polars_agrel.categorical.metrics import Nominal
+from polars_agrel.categorical.profiles import Profiles
+from polars_agrel.inference.distributions import z_test
+from polars_agrel.inference.statistic import Amount
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Pooled:
+    """The mean distance between two ratings drawn from all of a group's ratings."""
+
+    def __init__(self, profiles: Profiles, *, per_rating: bool = False) -> None:
+        """Each subject has the same say or, `per_rating`, each rating has and is drawn at most once."""
+        self.profiles = profiles
+        self.drawn_once = float(per_rating)
+        self.rating_mass = np.ones(len(profiles.size)) if per_rating else 1 / profiles.size
+        self.row_mass = profiles.size if per_rating else np.ones(len(profiles.size))
+        self.cell_mass = profiles.count * self.rating_mass[profiles.cells.ids]
+        self.slot_mass = profiles.by_slot.sum(self.cell_mass * profiles.frequency[profiles.cells.ids])
+        self.mass = profiles.groups.sum(profiles.frequency * self.row_mass)
+
+    @cached_property
+    def _spread(self) -> Array:
+        return self.profiles.spread(self.slot_mass)
+
+    @cached_property
+    def _total(self) -> Array:
+        return self.profiles.slots.sum(self.slot_mass * self._spread)
+
+    def mean(self, total: Array, mass: Array) -> Array:
+        return total / (mass * (mass - self.drawn_once))
+
+    @cached_property
+    def value(self) -> Array:
+        return self.mean(self._total, self.mass)
+
+    def without(self, amount: Amount) -> Array:
+        profiles, group = self.profiles, self.profiles.groups.ids
+        to_all = profiles.cells.sum(self.cell_mass * self._spread[profiles.slot])
+        to_itself = profiles.pair_distance * self.rating_mass**2
+        total = self._total[group] - amount * (2 * to_all - amount * to_itself)
+        return self.mean(total, self.mass[group] - amount * self.row_mass)
+
+    def features(self) -> list[csr_array]:
+        profiles = self.profiles
+        return [
+            sparse(
+                self.cell_mass, profiles.slot, profiles.cells.ids, (len(self.slot_mass), len(self.row_mass))
+            )
+        ]
+
+    def from_sums(self, slot_mass: Array) -> Array:
+        slots = self.profiles.slots
+        return self.mean(slots.sum(slot_mass * self.profiles.spread(slot_mass)), slots.sum(slot_mass))
+
+
+class Proportion(Coefficient):
+    """A share of agreeing pairs, with no correction for chance and so no test."""
+
+    @cached_property
+    def floor(self) -> Array:
+        return np.zeros(self.groups.n)
+
+    @cached_property
+    def lowest(self) -> Array:
+        return self.floor
+
+    def agreements(self) -> tuple[Array, Array]:
+        return self.estimate, self.floor
+
+    def p_value(self, se: Array) -> Array:
+        return np.full(self.groups.n, np.nan)
+
+    def effective_size(self) -> Array:
+        """De Vet's number of independent trials."""
+        return self.n_subjects * np.sqrt(self.profiles.mean_size - 1)
+
+
+class Agreement(Proportion):
+    @cached_property
+    def chance(self) -> Array:
+        return np.ones(self.groups.n)
+
+
+class SpecificAgreement(Proportion):
+    """For profiles of one category against the rest: splits, out of pairs that hold the category."""
+
+    @cached_property
+    def _share(self) -> Array:
+        profiles = self.profiles
+        return profiles.cells.sum(profiles.count * (profiles.slot % 2 == 0)) / profiles.size
+
+    @cached_property
+    def chance(self) -> Array:
+        return 2 * self.total(self.weight * self._share) / self._weight
+
+    def chance_without(self, amount: Amount) -> Array:
+        group, held = self.groups.ids, self.weight * self._share
+        return 2 * (self.total(held)[group] - amount * held) / (self._weight[group] - amount * self.weight)
+
+    def chance_features(self) -> list[csr_array]:
+        return [self.feature(self.weight * self._share), self.feature(self.weight)]
+
+    def chance_from_sums(self, *sums: Array) -> Array:
+        return 2 * sums[0] / sums[1]
+
+    def effective_size(self) -> Array:
+        return super().effective_size() * self.total(self._share) / self.n_subjects
+
+
+class BrennanPrediger(Coefficient):
+    @cached_property
+    def chance(self) -> Array:
+        return self.profiles.scale_distance
+
+    @cached_property
+    def floor(self) -> Array:
+        return 1 - 1 / self.profiles.scale_distance
+
+
+class _FromPooled(Coefficient):
+    @cached_property
+    def pooled(self) -> Pooled:
+        return Pooled(self.profiles)
+
+    def convert(self, pooled: Array, group: Array | slice) -> Array:
+        return pooled
+
+    @cached_property
+    def chance(self) -> Array:
+        return self.convert(self.pooled.value, slice(None))
+
+    def chance_without(self, amount: Amount) -> Array:
+        return self.convert(self.pooled.without(amount), self.groups.ids)
+
+    def chance_features(self) -> list[csr_array]:
+        return self.pooled.features()
+
+    def chance_from_sums(self, *sums: Array) -> Array:
+        return self.convert(self.pooled.from_sums(*sums), slice(None))
+
+
+class Fleiss(_FromPooled):
+    def p_value(self, se: Array) -> Array:
+        profiles = self.profiles
+        shares = self.pooled.slot_mass / self.pooled.mass[profiles.slots.ids]
+        per_pair = self.total(2 * self.weight / np.maximum(profiles.size * (profiles.size - 1), 1))
+        variance = profiles.metric.interaction(profiles.slots, shares, shares) * per_pair
+        return null_test(self, variance / self.n_subjects**2)
+
+
+class Gwet(_FromPooled):
+    @cached_property
+    def pooled(self) -> Pooled:
+        return Pooled(replace(self.profiles, metric=Nominal()))
+
+    def convert(self, pooled: Array, group: Array | slice) -> Array:
+        size = self.profiles.scale_size
+        factor = (1 - self.profiles.scale_distance) * size / (size - 1)
+        return 1 - along(factor[group], pooled) * pooled
+
+    @cached_property
+    def floor(self) -> Array:
+        return 1 - 1 / self.profiles.scale_distance
+
+
+class Alpha(_FromPooled):
+    @cached_property
+    def weight(self) -> Array:
+        return self.profiles.size
+
+    @cached_property
+    def pooled(self) -> Pooled:
+        return Pooled(self.profiles, per_rating=True)
+
+    def slopes(self) -> Array:
+        # Gwet linearises alpha without its small-sample factor, (N - 1) / N.
+        group = self.groups.ids
+        n = self.pooled.mass[group]
+        return (super().slopes() * n - (1 - self.estimate[group]) * self.weight / (n - 1)) / (n - 1)
+
+
+def null_test(coefficient: Coefficient, variance_of_observed: Array) -> Array:
+    """The two-sided test that uses the variance under chance agreement."""
+    error = np.sqrt(np.where(variance_of_observed > 0, variance_of_observed, np.nan)) / coefficient.chance
+    return z_test(coefficient.estimate / error)

@@ -1,0 +1,140 @@
+"""A coefficient chosen by name, with its options, and the table that reports it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from polars_agrel.arrays import Array
+from polars_agrel.categorical import chance, conger
+from polars_agrel.categorical.coefficient import Coefficient
+from polars_agrel.categorical.ordinal import OrdinalAlpha
+from polars_agrel.categorical.profiles import Profiles
+from polars_agrel.categorical.weights import Weighting, from_level, from_weights
+from polars_agrel.errors import AgrelError, require_choice
+from polars_agrel.inference.bootstrap import Keys
+from polars_agrel.inference.intervals import Interval
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.names import require_two
+from polars_agrel.ratings.reduction import Detail
+from polars_agrel.ratings.scale import Kind
+from polars_agrel.ratings.source import Source
+from polars_agrel.results import COUNTS, ESTIMATE, NO_PAIRS, NOTE, Reasons, Table, floats, integers, notes
+from polars_agrel.vocabulary import Frame, Level, Pool, Unpaired, Weights
+
+MODELS: dict[str, type[Coefficient]] = {
+    "agreement": chance.Agreement,
+    "fleiss_kappa": chance.Fleiss,
+    "conger_kappa": conger.Conger,
+    "gwet_ac": chance.Gwet,
+    "brennan_prediger": chance.BrennanPrediger,
+    "krippendorff_alpha": chance.Alpha,
+    "cohen_kappa": conger.Cohen,
+}
+COEFFICIENT_COLUMNS = (
+    ESTIMATE | floats("se", "p_value", "observed", "expected") | integers("n_categories") | COUNTS | NOTE
+)
+ONE_CATEGORY = "only one category was used, so agreement cannot be told from chance"
+
+
+def rating_kind(level: str | None) -> Kind:
+    require_choice("level", level, (*get_args(Level), None))
+    return "labels" if level in ("nominal", None) else "sets" if level in ("jaccard", "masi") else "values"
+
+
+@dataclass(frozen=True)
+class Measure:
+    model: type[Coefficient]
+    weighting: Weighting
+    keep_unpaired: bool = False
+    pool_pairs: bool = False
+    raters: tuple[Any, Any] | None = None
+
+    @classmethod
+    def choose(
+        cls,
+        source: Source[Any],
+        coefficient: str,
+        weights: Weights = None,
+        level: str | None = None,
+        *,
+        unpaired: str = "drop",
+        pool: str = "subjects",
+        raters: Any = None,
+    ) -> Measure:
+        require_choice("coefficient", coefficient, MODELS)
+        require_choice("unpaired", unpaired, get_args(Unpaired))
+        require_choice("pool", pool, get_args(Pool))
+        model = MODELS[coefficient]
+        if issubclass(model, conger.Conger):
+            source.require_raters(coefficient)
+        if raters is not None and model is not conger.Cohen:
+            raise AgrelError(f"`raters` is for `cohen_kappa`; for `{coefficient}`, filter the frame instead")
+        if level is None:
+            weighting = from_weights(weights, source.scale)
+        elif model is not chance.Alpha or weights is not None:
+            raise AgrelError(
+                "`level` is for `krippendorff_alpha`, in place of `weights`; give one or the other"
+            )
+        else:
+            weighting = from_level(level, source.scale)
+        keeps = unpaired == "keep" and model in (chance.Fleiss, conger.Conger, chance.Gwet)
+        model = OrdinalAlpha if level == "ordinal" else model
+        return cls(model, weighting, keeps, pool == "pairs", require_two("raters", raters))
+
+    @property
+    def by_rater(self) -> bool:
+        return issubclass(self.model, conger.Conger)
+
+    @property
+    def detail(self) -> Detail:
+        return Detail.RATERS if self.by_rater else Detail.COUNTS
+
+    def select(self, ratings: Ratings) -> Ratings:
+        """The ratings that this coefficient looks at."""
+        return ratings.two_raters(self.raters) if self.model is conger.Cohen else ratings
+
+    def statistic(self, ratings: Ratings) -> Coefficient:
+        units = ratings.units if self.keep_unpaired else ratings.units.paired
+        profiles = Profiles.of(units, ratings.scales, self.weighting, with_votes=self.by_rater)
+        return self.model(profiles, pool_pairs=self.pool_pairs)
+
+    def table(self, ratings: Ratings, interval: Interval) -> Table:
+        ratings = self.select(ratings)
+        columns = report(self.statistic(ratings), interval, ratings.keys)
+        return ratings.counts | columns | {"n_categories": ratings.scales.sizes}
+
+    def result(self, source: Source[Frame], interval: Interval) -> Frame:
+        return source.derive(lambda ratings: self.table(ratings, interval), COEFFICIENT_COLUMNS, self.detail)
+
+
+def why_undefined(coefficient: Coefficient) -> Reasons:
+    undefined, profiles = np.isnan(coefficient.estimate), coefficient.profiles
+    reasons = [(coefficient.n_subjects == 0, NO_PAIRS)]
+    if (undefined & (coefficient.n_subjects > 0)).any():
+        n_used = profiles.slots.sum(profiles.by_slot.sum(profiles.count) > 0)
+        reasons += [
+            (undefined & (n_used == 1), ONE_CATEGORY),
+            (undefined, "the weights give full credit to every pair of the categories used"),
+        ]
+    return reasons
+
+
+def report(coefficient: Coefficient, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
+    """The columns that describe a coefficient, as opposed to the data behind it."""
+    trials = coefficient.effective_size() if isinstance(coefficient, chance.Proportion) else None
+    limits = interval.around(coefficient, keys, trials)
+    observed, expected = coefficient.agreements()
+    no_pairs: Array = np.where(coefficient.n_subjects == 0, np.nan, 0.0)
+    return {
+        "estimate": coefficient.estimate,
+        "ci_lower": limits.lower,
+        "ci_upper": limits.upper,
+        "se": limits.se,
+        "p_value": coefficient.p_value(limits.se),
+        "observed": observed + no_pairs,
+        "expected": expected + no_pairs,
+        "note": notes([*first_reasons, *why_undefined(coefficient), *limits.reasons]),
+    }

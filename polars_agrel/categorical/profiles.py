@@ -1,0 +1,162 @@
+"""Subjects as sparse counts by category: all that the agreement coefficients see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.metrics import Metric
+from polars_agrel.categorical.weights import Weighting
+from polars_agrel.keys import count_pairs, factorize, pack, scramble
+from polars_agrel.ratings.model import GroupScales
+from polars_agrel.ratings.units import Units
+
+
+class Votes(NamedTuple):
+    """Who gave each rating. Raters are numbered across groups, in order."""
+
+    profiles: Segments
+    slot: Array
+    rater: Array
+    raters: Segments
+    """The group of each rater."""
+
+
+@dataclass
+class Profiles:
+    # For each profile
+    groups: Segments
+    frequency: Array
+    size: Array
+    # For each cell: one category of one profile, sorted by both
+    cells: Segments
+    slot: Array
+    count: Array
+    # For each slot: one category that one group used, sorted by both
+    slots: Segments
+    category: Array
+    metric: Metric
+    # For each group
+    scale_size: Array
+    scale_distance: Array
+    """The mean distance between two categories picked at random from the scale."""
+    votes: Votes | None = None
+
+    @classmethod
+    def of(
+        cls, units: Units, scales: GroupScales, weighting: Weighting, *, with_votes: bool = False
+    ) -> Profiles:
+        n_groups = len(scales.of_group)
+        profile, cell_category, count = count_pairs(units.rows.ids, units.value)
+        cell_group = units.group[profile]
+        used, examples = factorize(pack(cell_group, cell_category))
+        # A group that used one category gets a spare slot, for the split pseudo-subject.
+        is_lone = (np.bincount(cell_group[examples], minlength=n_groups) == 1)[cell_group[examples]]
+        copies = Segments.of_lengths(1 + is_lone)
+        slot = copies.starts[used]
+        group, category = cell_group[examples][copies.ids], cell_category[examples][copies.ids]
+
+        metric, entries = weighting.metric(scales), scales.entries
+        ones = np.ones(len(entries.ids))
+        scale_distance = (
+            metric.total(entries, np.arange(len(ones)), ones) / entries.lengths.astype(float) ** 2
+        )
+        votes = None
+        if with_votes:
+            rater, examples = factorize(pack(units.row_group, units.rater))
+            vote_slot = copies.starts[factorize(pack(units.row_group, units.value))[0]]
+            votes = Votes(units.rows, vote_slot, rater, Segments(units.row_group[examples], n_groups))
+        return cls(
+            Segments(units.group, n_groups),
+            units.frequency,
+            units.size.astype(float),
+            Segments(profile, len(units.size)),
+            slot,
+            count.astype(float),
+            Segments(group, n_groups),
+            category,
+            metric.at(scales.locate(group, category), lone=copies.starts[is_lone]),
+            scales.sizes.astype(float),
+            scale_distance[scales.of_group],
+            votes,
+        )
+
+    @cached_property
+    def pair_distance(self) -> Array:
+        """For each profile, the sum of distances over its ordered pairs of ratings."""
+        return self.metric.total(self.cells, self.slot, self.count)
+
+    @cached_property
+    def disagreement(self) -> Array:
+        """For each profile, the mean distance between two of its ratings."""
+        return self.pair_distance / np.maximum(self.size * (self.size - 1), 1)
+
+    @cached_property
+    def n_subjects(self) -> Array:
+        return self.groups.sum(self.frequency * (self.size > 1))
+
+    @cached_property
+    def mean_size(self) -> Array:
+        return self.groups.sum(self.frequency * self.size * (self.size > 1)) / self.n_subjects
+
+    @cached_property
+    def least_size(self) -> Array:
+        return self.groups.min(np.where(self.size > 1, self.size, np.inf))
+
+    @cached_property
+    def by_slot(self) -> Segments:
+        """The slot of each cell."""
+        return Segments(self.slot, len(self.category))
+
+    @cached_property
+    def every_slot(self) -> Array:
+        return np.arange(len(self.category))
+
+    def spread(self, mass: Array) -> Array:
+        """For each slot, the sum of distance times mass over the slots of its group."""
+        return self.metric.spread(self.slots, self.every_slot, mass)
+
+    def fingerprints(self) -> Array:
+        if self.votes is None:
+            owners, slot, detail = self.cells, self.slot, self.count.astype(np.int64)
+        else:
+            owners, slot, detail = (
+                self.votes.profiles,
+                self.votes.slot,
+                self.votes.raters.positions[self.votes.rater],
+            )
+        return np.add.reduceat(scramble(self.slots.positions[slot] << 32 | detail, 0), owners.starts)
+
+    def subset(self, groups: slice) -> Profiles:
+        rows, new_groups = self.groups.cut(groups)
+        cells, new_cells = self.cells.cut(rows)
+        slots, new_slots = self.slots.cut(groups)
+        votes = None
+        if self.votes is not None:
+            chosen, profiles = self.votes.profiles.cut(rows)
+            raters, new_raters = self.votes.raters.cut(groups)
+            votes = Votes(
+                profiles,
+                self.votes.slot[chosen] - slots.start,
+                self.votes.rater[chosen] - raters.start,
+                new_raters,
+            )
+        return replace(
+            self,
+            groups=new_groups,
+            frequency=self.frequency[rows],
+            size=self.size[rows],
+            cells=new_cells,
+            slot=self.slot[cells] - slots.start,
+            count=self.count[cells],
+            slots=new_slots,
+            category=self.category[slots],
+            metric=self.metric.at(slots),
+            scale_size=self.scale_size[groups],
+            scale_distance=self.scale_distance[groups],
+            votes=votes,
+        )

@@ -1,0 +1,63 @@
+"""The two pseudo-subjects of the default interval, spread over the categories that a group used."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.profiles import Profiles
+
+# Up to this many categories, the split subject is spread over every ordered pair.
+ALL_PAIRS_UP_TO = 12
+# Past it, each category is paired with those 1/8, 3/8, 5/8 and 7/8 of the way round the list,
+# which keeps the shares equal and the mean distance close, in rows that grow only linearly.
+STRIDES = 4
+
+
+@dataclass(frozen=True)
+class PseudoSubjects:
+    """Rows in which half of the ratings are in the first slot and half in the second."""
+
+    group: Array
+    frequency: Array
+    first: Array
+    second: Array
+
+    @classmethod
+    def of(cls, profiles: Profiles) -> PseudoSubjects:
+        slots = profiles.slots
+        used = slots.lengths[slots.ids]
+        partners = np.where(used > ALL_PAIRS_UP_TO, STRIDES, used - 1)
+        rows = Segments.of_lengths((1 + partners) * (profiles.n_subjects > 0)[slots.ids])
+        first, turn, used, partners = rows.ids, rows.positions, used[rows.ids], partners[rows.ids]
+        group, is_split = slots.ids[first], turn > 0
+        stride = np.where(is_split & (used > ALL_PAIRS_UP_TO), (2 * turn - 1) * used // (2 * STRIDES), turn)
+        second = slots.starts[group] + (slots.positions[first] + stride) % used
+        if not profiles.metric.is_ordered and (used > ALL_PAIRS_UP_TO).any():
+            # In order of frequency, so that what the categories are called does not matter.
+            shares = profiles.by_slot.sum(
+                profiles.count * (profiles.frequency / profiles.size)[profiles.cells.ids]
+            )
+            ranked = np.lexsort((shares, slots.ids))
+            first, second = ranked[first], ranked[second]
+        return cls(group, 1 / (used * np.where(is_split, partners, 1)), first, second)
+
+    def added_to(self, profiles: Profiles) -> Profiles:
+        size = profiles.mean_size[self.group]
+        is_split = self.first != self.second
+        cells = Segments.of_lengths(1 + is_split)
+        slot = np.maximum(self.first, self.second)[cells.ids]
+        slot[cells.starts] = np.minimum(self.first, self.second)
+        n_real = len(profiles.size)
+        return replace(
+            profiles,
+            groups=Segments(np.concatenate((profiles.groups.ids, self.group)), profiles.groups.n),
+            frequency=np.concatenate((profiles.frequency, self.frequency)),
+            size=np.concatenate((profiles.size, size)),
+            cells=Segments(np.concatenate((profiles.cells.ids, n_real + cells.ids)), n_real + cells.n),
+            slot=np.concatenate((profiles.slot, slot)),
+            count=np.concatenate((profiles.count, (size / cells.lengths)[cells.ids])),
+            votes=None,
+        )

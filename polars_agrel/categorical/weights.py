@@ -1,0 +1,200 @@
+"""The `weights` and `level` arguments: checked against the scale, then turned into a metric."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.metrics import Kernel, Metric, Nominal, Pairwise, Quadratic
+from polars_agrel.errors import AgrelError, listed, require_choice
+from polars_agrel.ratings.model import GroupScales
+from polars_agrel.ratings.scale import Scale
+from polars_agrel.ratings.spelling import fold, is_number, tidy
+from polars_agrel.vocabulary import WeightFamily, Weights
+
+_KERNELS: dict[str, Kernel] = {
+    "linear": lambda a, b: np.abs(a - b),
+    "radical": lambda a, b: np.sqrt(np.abs(a - b)),
+    "ordinal": lambda a, b: np.abs(a - b) * (np.abs(a - b) + 1),
+    "ratio": lambda a, b: ((a - b) / (a + b)) ** 2,
+    "circular": lambda a, b: np.sin(np.pi * (a - b)) ** 2,
+    "bipolar": lambda a, b: (a - b) ** 2 / ((a + b) * (2 - a - b)),
+}
+
+
+class Weighting(ABC):
+    @abstractmethod
+    def metric(self, scales: GroupScales) -> Metric:
+        """The metric whose slots are the entries of `scales`."""
+
+
+class Unweighted(Weighting):
+    def metric(self, scales: GroupScales) -> Metric:
+        return Nominal()
+
+
+@dataclass(frozen=True)
+class Family(Weighting):
+    name: str
+
+    def metric(self, scales: GroupScales) -> Metric:
+        entries = scales.entries
+        if scales.labels.dtype.is_numeric() and self.name != "ordinal":
+            value = scales.labels.to_numpy().astype(float)[scales.category]
+        else:
+            value = entries.positions + 1.0
+        least, greatest = entries.min(value)[entries.ids], entries.max(value)[entries.ids]
+        if self.name == "ratio" and (value < 0).any():
+            raise AgrelError(
+                f"ratio distances need values of zero or more, but the scale has {value.min():g}; "
+                'use quadratic weights or `level="interval"`'
+            )
+        if self.name in ("ratio", "ordinal"):
+            return Pairwise(_KERNELS[self.name], value, _KERNELS[self.name](least, greatest))
+        span = greatest - least + (self.name == "circular")
+        coordinate = (value - least) / np.where(span > 0, span, 1)
+        if self.name == "quadratic":
+            return Quadratic(coordinate)
+        metric = Pairwise(_KERNELS[self.name], coordinate, np.ones(len(value)))
+        if self.name == "circular":
+            return Pairwise(metric.kernel, coordinate, metric.diameter(entries)[entries.ids])
+        return metric
+
+
+@dataclass(frozen=True)
+class Matrix(Weighting):
+    distance: Array
+    labels: list[Any] | None
+    """What the rows are called, if they are matched by label and not by position."""
+
+    def metric(self, scales: GroupScales) -> Metric:
+        if self.labels is None:
+            sizes = scales.entries.lengths
+            # One category needs no weights, and such a group must not fail the others.
+            self.require_size(sizes[sizes > 1].tolist())
+            row = scales.entries.positions
+        else:
+            row = self.rows_for(scales.labels.to_list())[scales.category]
+        return Pairwise(lambda a, b: self.distance[a, b], row, np.ones(len(row)))
+
+    def require_size(self, sizes: list[int]) -> None:
+        if wrong := sorted(set(sizes) - {len(self.distance)}):
+            raise AgrelError(
+                f"`weights` has {len(self.distance)} rows, but the scale has {wrong[0]} categories; "
+                "declare the scale that the matrix is for with `categories=`"
+            )
+
+    def rows_for(self, categories: list[Any]) -> Array:
+        row_of = {label: row for row, label in enumerate(self.labels or [])}
+        if absent := [label for label in categories if label not in row_of]:
+            raise AgrelError(f"`weights` has no row for {listed(absent)}; its labels are {listed(row_of)}")
+        return np.array([row_of[label] for label in categories], np.int64)
+
+
+@dataclass(frozen=True)
+class Overlap(Weighting):
+    """Distances between sets: Jaccard's, or Passonneau's MASI."""
+
+    name: str
+
+    def metric(self, scales: GroupScales) -> Metric:
+        sets = Segments.of_lengths(scales.labels.list.len().to_numpy().astype(np.int64))
+        member = np.array([code for members in scales.labels.to_list() for code in members], np.int64)
+        masks = np.zeros((member.max(initial=0) // 64 + 1, sets.n), np.uint64)
+        np.bitwise_or.at(masks, (member // 64, sets.ids), np.uint64(1) << (member % 64).astype(np.uint64))
+        size = sets.lengths.astype(float)
+
+        def kernel(a: Array, b: Array) -> Array:
+            shared = sum(np.bitwise_count(word[a] & word[b]).astype(float) for word in masks)
+            either = size[a] + size[b] - shared
+            similarity = shared / either
+            if self.name == "masi":
+                similarity *= (1.0 + (shared == np.minimum(size[a], size[b])) + (shared == either)) / 3
+            return 1 - similarity
+
+        return Pairwise(kernel, scales.category, np.ones(len(scales.category)), is_ordered=False)
+
+
+def from_weights(weights: Weights, scale: Scale) -> Weighting:
+    if weights is None:
+        return Unweighted()
+    if isinstance(weights, str):
+        require_choice("weights", weights, get_args(WeightFamily))
+        _require_order(scale, f"`weights={weights!r}`", weights)
+        return Family(weights)
+    matrix = _matrix(weights)
+    if matrix.labels is None:
+        _require_order(scale, "a matrix of `weights`", "ordinal")
+        matrix.require_size([] if scale.declared is None else [len(scale.declared)])
+    elif scale.declared is not None:
+        matrix.rows_for(scale.declared.to_list())
+    return matrix
+
+
+def from_level(level: str, scale: Scale) -> Weighting:
+    if level in ("jaccard", "masi"):
+        return Overlap(level)
+    if level == "nominal":
+        return Unweighted()
+    family = "quadratic" if level == "interval" else level
+    _require_order(scale, f"`level={level!r}`", family)
+    # Ordinal alpha takes its distances from the data, not from the scale.
+    return Unweighted() if level == "ordinal" else Family(family)
+
+
+def _require_order(scale: Scale, what: str, family: str) -> None:
+    if scale.is_numeric:
+        return
+    if scale.declared is None:
+        raise AgrelError(
+            f"{what} needs an ordered scale, but column {scale.column!r} is text; give the order with "
+            f"`categories=[...]` or an Enum or, if it holds numbers, cast it: {scale.cast_hint}"
+        )
+    labels = scale.declared.to_list()
+    if family == "ordinal" or len(labels) < 2 or not all(map(is_number, labels)):
+        return
+    # Text counts by position and numbers by value, so refuse where the two would disagree.
+    values = np.array([float(fold(label)) for label in labels])
+    steps = np.diff(values, prepend=0) if family == "ratio" else np.diff(values)
+    if not np.allclose(
+        np.abs(steps) if family == "circular" else steps, 1 if family == "circular" else steps[0]
+    ):
+        raise AgrelError(
+            f"{what} depends on the values of {listed(labels)}, which are numbers stored as text; "
+            f"give `categories=` as numbers, or cast the column: {scale.cast_hint}"
+        )
+
+
+def _matrix(weights: Any) -> Matrix:
+    try:
+        values = np.array(weights, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise AgrelError(
+            f"`weights` must be a name or a square matrix of numbers; got {weights!r}"
+        ) from error
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise AgrelError(f"`weights` must be a name or a square matrix; got shape {values.shape}")
+    labels = None
+    if hasattr(weights, "dims"):
+        if not all(dim in weights.indexes for dim in weights.dims):
+            raise AgrelError("a DataArray of `weights` needs category labels on both dimensions")
+        labels, across = ([tidy(label) for label in weights.indexes[dim].tolist()] for dim in weights.dims)
+        if set(labels) != set(across) or len(set(labels)) < len(labels):
+            raise AgrelError(f"`weights` needs each label once on each side; got {labels} and {across}")
+        values = values[:, [across.index(label) for label in labels]]
+    if len(outside := values[~((values >= -1e-12) & (values <= 1 + 1e-12))]):
+        raise AgrelError(f"`weights` must lie between 0 and 1; got {outside[0]:g}")
+    if not np.allclose(values.diagonal(), 1, rtol=0, atol=1e-12):
+        raise AgrelError(
+            f"`weights` are agreement weights, with 1 on the diagonal; got {listed(values.diagonal().tolist())}. "
+            "For disagreement weights d, pass 1 - d / d.max()"
+        )
+    if not np.allclose(values, values.T, rtol=0, atol=1e-12):
+        raise AgrelError("`weights` must be symmetric; to average the two directions, pass (w + w.T) / 2")
+    distance = np.clip(1 - (values + values.T) / 2, 0, 1)
+    np.fill_diagonal(distance, 0)
+    return Matrix(distance, labels)

@@ -1,0 +1,106 @@
+"""Resampling subjects, as multinomial draws of the rows' frequencies."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from polars_agrel import limits
+from polars_agrel.arrays import Array, blocks
+from polars_agrel.inference.statistic import Statistic
+from polars_agrel.progress import progress
+from polars_agrel.results import Reasons
+
+Keys: TypeAlias = Callable[[], Sequence[tuple[Any, ...]]]
+"""Lists each group's key. Only the bootstrap needs them, so they are made on demand."""
+
+# A block of groups is resampled together, which bounds the draws and the replicates held.
+_ROWS_PER_BLOCK = 20_000
+
+
+class Percentiles(NamedTuple):
+    lower: Array
+    upper: Array
+    se: Array
+    reasons: Reasons
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    n_resamples: int
+    seed: int
+
+    def percentiles(self, statistic: Statistic, keys: Keys, level: float) -> Percentiles:
+        lower, upper, se, undefined = np.full((4, statistic.groups.n), np.nan)
+        costs = statistic.groups.lengths + self.n_resamples * _ROWS_PER_BLOCK / limits.BLOCK
+        all_keys = keys()
+        with progress("bootstrap", total=len(statistic.frequency) * self.n_resamples) as bar:
+            for block in blocks(costs, _ROWS_PER_BLOCK):
+                part = statistic if block == slice(0, len(costs)) else statistic.subset(block)
+                replicates = self._replicates(part, all_keys[block], bar.update)
+                lower[block], upper[block], se[block], undefined[block] = _summarise(replicates, level)
+        reasons = [
+            (
+                undefined == count,
+                f"undefined in {int(count):,} of {self.n_resamples:,} resamples, which the interval leaves out",
+            )
+            for count in np.unique(undefined[undefined > 0])
+        ]
+        return Percentiles(lower, upper, se, reasons)
+
+    def _replicates(
+        self, statistic: Statistic, keys: Sequence[tuple[Any, ...]], advance: Callable[[int], Any]
+    ) -> Array:
+        groups, frequency = statistic.groups, statistic.frequency
+        features = statistic.features()
+        # Each group draws from its own stream, over its rows in an order that only they decide.
+        order = np.lexsort((frequency, statistic.fingerprints(), groups.ids))
+        streams = [
+            (self._generator(key), rows, round(frequency[rows].sum()))
+            for key, rows in zip(keys, np.split(order, groups.lengths.cumsum()[:-1]), strict=True)
+            if len(rows)
+        ]
+        replicates = np.empty((groups.n, self.n_resamples))
+        height = max(len(frequency), *(matrix.shape[0] for matrix in features))
+        for batch in blocks(np.full(self.n_resamples, height)):
+            draws = np.empty((len(frequency), batch.stop - batch.start))
+            for generator, rows, n in streams:
+                draws[rows] = _resample(generator, frequency[rows], n, draws.shape[1]).T
+            replicates[:, batch] = statistic.from_sums(*(matrix @ draws for matrix in features))
+            advance(draws.size)
+        return replicates
+
+    def _generator(self, key: tuple[Any, ...]) -> np.random.Generator:
+        digest = hashlib.blake2b(repr(key).encode(), digest_size=16).digest()
+        return np.random.default_rng([self.seed, int.from_bytes(digest)])
+
+
+def _resample(generator: np.random.Generator, frequency: Array, n: int, times: int) -> Array:
+    if n > 6 * len(frequency):
+        return generator.multinomial(n, frequency / n, size=times)
+    # With few subjects in each row, picking subjects is faster than a binomial draw for each row.
+    row_of_subject = np.arange(len(frequency)).repeat(frequency.astype(np.int64))
+    picked = row_of_subject[generator.integers(n, size=(times, n))]
+    picked += np.arange(times)[:, None] * len(frequency)
+    return np.bincount(picked.ravel(), minlength=times * len(frequency)).reshape(times, -1)
+
+
+def _summarise(replicates: Array, level: float) -> tuple[Array, Array, Array, Array]:
+    """Like NumPy's `nanquantile` and `nanstd`, which loop over rows and warn about empty ones."""
+    ordered = np.sort(replicates, axis=1)
+    defined = np.count_nonzero(~np.isnan(ordered), axis=1)
+    rows, last = np.arange(len(ordered)), np.maximum(defined - 1, 0)
+    quantiles = []
+    for share in ((1 - level) / 2, (1 + level) / 2):
+        below = (last * share).astype(np.int64)
+        low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
+        quantiles.append(np.where(defined > 1, low + (last * share - below) * (high - low), np.nan))
+    shifted = ordered - ordered[:, :1]
+    centred = shifted - (np.nansum(shifted, axis=1) / defined)[:, None]
+    se = np.sqrt(np.nansum(centred**2, axis=1) / last)
+    se[se < 1e-14] = 0.0
+    return quantiles[0], quantiles[1], se, replicates.shape[1] - defined

@@ -1,0 +1,118 @@
+"""Sorting and numbering rows by non-negative integer keys."""
+
+import numpy as np
+
+from polars_agrel.arrays import Array
+
+
+def bound(key: Array) -> int:
+    """One more than the greatest key."""
+    return int(key.max(initial=0)) + 1
+
+
+def pack(*keys: Array) -> Array:
+    """One key that sorts as the given keys do together."""
+    packed = keys[0].astype(np.int64, copy=False)
+    for key in keys[1:]:
+        size, packed_size = bound(key), bound(packed)
+        if packed_size * size >= 2**63:
+            packed, key = factorize(packed)[0], factorize(key)[0]
+            size = bound(key)
+        packed = key.astype(np.int64, copy=False) if packed_size == 1 else packed * size + key
+    return packed
+
+
+def sort_order(key: Array) -> Array:
+    """A stable argsort. Sorting each key with its index in the low bits is several times faster."""
+    if not (key[1:] < key[:-1]).any():
+        return np.arange(len(key))
+    index_bits = len(key).bit_length()
+    dropped_bits = max(0, int(key.max()).bit_length() + index_bits - 63)
+    order = (key >> dropped_bits).astype(np.int64, copy=False)
+    order <<= index_bits
+    order |= np.arange(len(key))
+    order.sort()
+    order &= (1 << index_bits) - 1
+    if dropped_bits:
+        nearly_sorted = key[order]
+        if (nearly_sorted[1:] < nearly_sorted[:-1]).any():
+            return order[nearly_sorted.argsort(kind="stable")]
+    return order
+
+
+def run_heads(key: Array) -> Array:
+    """True where a key differs from the one before it."""
+    heads = np.ones(len(key), bool)
+    np.not_equal(key[1:], key[:-1], out=heads[1:])
+    return heads
+
+
+def run_lengths(starts: Array, total: int) -> Array:
+    return np.concatenate((starts[1:], [total]))[: len(starts)] - starts
+
+
+def is_compact(key: Array, size: int) -> bool:
+    """Whether a table with a place for each possible key is cheaper than sorting."""
+    return size <= 4 * len(key) + 1024
+
+
+def factorize(key: Array) -> tuple[Array, Array]:
+    """Number the distinct keys in order. Returns each row's number, and one row for each number."""
+    size = bound(key)
+    if is_compact(key, size):
+        key = key.astype(np.int64, copy=False)
+        row_of_key = np.full(size, -1)
+        row_of_key[key] = np.arange(len(key))
+        present = row_of_key >= 0
+        examples = row_of_key[present]
+        return key if len(examples) == size else (present.cumsum() - 1)[key], examples
+    order = sort_order(key)
+    heads = run_heads(key[order])
+    ids = np.empty(len(key), np.int64)
+    ids[order] = heads.cumsum() - 1
+    return ids, order[heads]
+
+
+def factorize_hashes(first: Array, second: Array) -> tuple[Array, Array]:
+    """Like `factorize` for a hash in two words; the second only splits what the first confuses."""
+    ids, examples = factorize(first)
+    if (second[examples][ids] == second).all():
+        return ids, examples
+    return factorize(pack(ids, factorize(second)[0]))
+
+
+def count_pairs(major: Array, minor: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
+    """The distinct (major, minor) pairs in order, with the count or total weight of each."""
+    width = bound(minor)
+    key = major.astype(np.int64, copy=False) * width + minor
+    if weights is not None:
+        ids, examples = factorize(key)
+        distinct, totals = key[examples], np.bincount(ids, weights, len(examples))
+    elif is_compact(key, bound(key)):
+        counts = np.bincount(key)
+        distinct = np.flatnonzero(counts > 0)
+        totals = counts[distinct]
+    else:
+        key.sort()
+        starts = np.flatnonzero(run_heads(key))
+        distinct, totals = key[starts], run_lengths(starts, len(key))
+    distinct_major = distinct // width
+    return distinct_major, distinct - distinct_major * width, totals
+
+
+def scramble(key: Array, salt: int) -> Array:
+    """Well-spread 64-bit values for small integers: the finaliser of SplitMix64."""
+    mixed = (key.astype(np.uint64) * 2 + (salt + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> 31)
+
+
+def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int) -> tuple[Array, Array]:
+    """Like `factorize` for runs of codes: alike if in one group and the same but for order."""
+    n_codes, base = bound(codes), most_repeats + 1
+    if n_codes < 63 and base**n_codes < 2**62:
+        counts_as_digits = np.add.reduceat((base ** np.arange(n_codes))[codes], starts)
+        return factorize(pack(group, factorize(counts_as_digits)[0]))
+    bags, _ = factorize_hashes(*(np.add.reduceat(scramble(codes, salt), starts) for salt in (0, 1)))
+    return factorize(pack(group, bags))

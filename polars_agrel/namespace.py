@@ -1,0 +1,57 @@
+"""The `.agrel` accessors, derived from the functions so that each is written once."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+import polars as pl
+
+
+class _Accessor:
+    def __init__(self, parent: Any) -> None:
+        self._parent = parent
+
+
+class _Uncached:
+    """Polars caches a registered accessor on its frame, and that cycle delays freeing the frame."""
+
+    def __init__(self, accessor: type[_Accessor]) -> None:
+        self._accessor = accessor
+
+    def __get__(self, parent: Any, owner: type) -> Any:
+        if parent is None:
+            return self._accessor
+        return self._accessor(parent._parent if isinstance(parent, _Accessor) else parent)
+
+
+def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def method(self: _Accessor, /, *arguments: Any, **options: Any) -> Any:
+        return function(self._parent, *arguments, **options)
+
+    return method
+
+
+def _accessor(name: str, about: str, functions: Iterable[Callable[..., Any]], **members: Any) -> _Uncached:
+    methods = {function.__name__: _as_method(function) for function in functions}
+    return _Uncached(type(name, (_Accessor,), {"__doc__": about, **methods, **members}))
+
+
+def _taking(first: str, functions: Iterable[Any]) -> list[Callable[..., Any]]:
+    return [
+        function
+        for function in functions
+        if inspect.isfunction(function) and next(iter(inspect.signature(function).parameters)) == first
+    ]
+
+
+def register(public: list[Any], plots: list[Any]) -> None:
+    """Functions that take a `frame` become methods of frames, and those that take a `value`, of expressions."""
+    plot = _accessor("AgrelPlots", "Figures of agreement and reliability.", plots)
+    frames = _accessor(
+        "AgrelFrame", "Inter-rater agreement and reliability.", _taking("frame", public), plot=plot
+    )
+    expressions = _accessor("AgrelExpr", "Reading a coefficient.", _taking("value", public))
+    for owner, accessor in ((pl.DataFrame, frames), (pl.LazyFrame, frames), (pl.Expr, expressions)):
+        setattr(owner, "agrel", accessor)  # noqa: B010

@@ -1,0 +1,1 @@
+"""From a frame of ratings to checked, coded and compressed arrays."""

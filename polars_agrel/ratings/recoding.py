@@ -1,0 +1,132 @@
+"""From each batch's own codes to codes that hold for the whole frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_agrel.arrays import Array
+from polars_agrel.ratings.batches import Batch
+from polars_agrel.ratings.encoding import Dictionary, encode, unify
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.names import read_names
+from polars_agrel.ratings.scale import NOT_RATED, Scale
+from polars_agrel.ratings.sets import read_sets
+from polars_agrel.ratings.units import Units
+
+
+class Rows(NamedTuple):
+    """Coded ratings in no particular order."""
+
+    subject: Array
+    subject_check: Array | None
+    """The second word of the subject's hash."""
+    group: Array
+    rater: Array
+    value: Array
+    extra: Array | None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Rows]) -> Rows:
+        if len(parts) == 1:
+            return parts[0]
+        return cls._make(
+            None if pieces[0] is None else np.concatenate(pieces) for pieces in zip(*parts, strict=True)
+        )
+
+    def take(self, rows: Array | slice) -> Rows:
+        return self._make(None if values is None else values[rows] for values in self)
+
+    def split(self, n_parts: int) -> list[Rows]:
+        """Into a power of two of parts, by subject."""
+        scrambled = self.subject.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        scrambled >>= 65 - n_parts.bit_length()
+        part = scrambled.astype(np.uint8)
+        order = part.argsort(kind="stable")
+        by_part = self.take(order)
+        edges = [*part[order].searchsorted(np.arange(n_parts, dtype=np.uint8)).tolist(), len(part)]
+        return [by_part.take(slice(*span)) for span in pairwise(edges)]
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """For each role, the clean values in order, and for each batch the table into them."""
+
+    values: dict[str, Dictionary]
+    tables: dict[str, list[Array]]
+
+    @classmethod
+    def read(cls, batches: list[Batch], scale: Scale, extra_is_label: bool) -> Codebook:
+        found = {role: [batch.coded[role].dictionary for batch in batches] for role in batches[0].coded}
+        if extra_is_label:
+            # True labels and ratings share one scale, so they are read together.
+            found["rating"] += found.pop("extra")
+        readers = {
+            "subject": encode,
+            "rating": partial(read_sets, scale) if scale.kind == "sets" else scale.read,
+        }
+        values, tables = {}, {}
+        for role, dictionaries in found.items():
+            values[role], tables[role] = unify(dictionaries, readers.get(role, read_names))
+        if extra_is_label:
+            tables["extra"] = tables["rating"][len(batches) :]
+        return cls(values, tables)
+
+    def names(self, role: str) -> pl.Series | None:
+        return self.values[role][0] if role in self.values else None
+
+    def ratings(self, units: Units, roster: tuple[Array, Array], is_declared: bool) -> Ratings:
+        groups = self.values.get("group", [])
+        n_groups = len(groups[0]) if groups else 1
+        # Empty rows have a null key, which sorts first, but they do not make a group.
+        if groups and n_groups and all(names[0] is None for names in groups) and 0 not in units.group[:1]:
+            groups, n_groups = [names[1:] for names in groups], n_groups - 1
+            units, roster = replace(units, group=units.group - 1), (roster[0] - 1, roster[1])
+        labels = self.names("rating")
+        return Ratings(
+            n_groups,
+            groups,
+            units,
+            self.names("rater"),
+            roster,
+            pl.Series() if labels is None else labels,
+            is_declared,
+            self.values.get("subject", []),
+            self.names("extra"),
+        )
+
+
+def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple[Rows, Array]:
+    """The batch's rows, and which of them hold a rating."""
+    codes = {
+        role: _translate(local, codebook.tables[role][number]) for role, (_, local) in batch.coded.items()
+    }
+    if batch.measurements is None:
+        value = codes["rating"]
+        rated = value != NOT_RATED
+    else:
+        value = scale.measure(batch.measurements)
+        rated = ~np.isnan(value)
+    subject, *check = batch.subject or [codes["subject"]]
+    zeros = np.zeros(batch.height, np.int8)
+    rows = Rows(
+        np.add(subject, batch.subject_offset, dtype=np.int64),
+        check[0] if check else None,
+        codes.get("group", zeros),
+        codes.get("rater", zeros),
+        value,
+        codes.get("extra"),
+    )
+    return rows, rated
+
+
+def _translate(codes: Array, table: Array) -> Array:
+    if np.array_equal(table, np.arange(len(table))):
+        return codes.astype(table.dtype, copy=False)
+    return table.take(codes)

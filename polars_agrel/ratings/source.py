@@ -1,0 +1,119 @@
+"""A frame of ratings with its arguments, and the one plan that takes it to a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from polars_agrel.errors import AgrelError
+from polars_agrel.ratings.batches import Batch, BatchReader
+from polars_agrel.ratings.columns import Columns, require_free_names
+from polars_agrel.ratings.faults import report_duplicates
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.reduction import Detail, Reduction
+from polars_agrel.ratings.scale import Kind, Scale
+from polars_agrel.results import GROUP, Schema, Table, column
+from polars_agrel.vocabulary import Frame, Labels, Names
+
+# A DataFrame this short is one batch, and the query engine would only add its start-up time.
+ONE_BATCH = 100_000
+
+_Result = TypeVar("_Result")
+
+
+class Source(Generic[Frame]):
+    def __init__(
+        self,
+        frame: Frame,
+        subject: Names,
+        rater: str | None,
+        rating: str,
+        by: Names | None,
+        categories: Labels | None,
+        missing: Labels,
+        kind: Kind = "labels",
+        extra: tuple[str, str] | None = None,
+    ) -> None:
+        """`extra` is the name of an argument, `truth` or `between`, and the column given for it."""
+        self.frame: Frame = frame
+        self.columns = Columns.find(frame, subject, rater, rating, by, extra)
+        self.scale = Scale.declare(rating, self.columns.schema[rating], kind, categories, missing)
+        self._extra_is_label = extra is not None and extra[0] == "truth"
+
+    def require_raters(self, statistic: str) -> Any:
+        """The dtype of the rater column, which must have been given."""
+        if self.columns.rater is None:
+            raise AgrelError(f"`{statistic}` needs to know who gave each rating; name a column in `rater=`")
+        return self.columns.schema[self.columns.rater]
+
+    def derive(
+        self,
+        compute: Callable[[Ratings], Table],
+        schema: Schema,
+        detail: Detail,
+        *,
+        by: Sequence[str] | None = None,
+    ) -> Frame:
+        """A frame of the same kind as the source: the `by` columns, then those of `schema`."""
+        keys = self.columns.by if by is None else by
+        require_free_names(keys, schema)
+
+        def assemble(ratings: Ratings) -> pl.DataFrame:
+            table = compute(ratings)
+            return pl.DataFrame(
+                [
+                    column(name, names[table[GROUP]], self.columns.schema[name])
+                    for name, names in zip(keys, ratings.groups, strict=False)
+                ]
+                + [column(name, table[name], dtype) for name, dtype in schema.items()]
+            )
+
+        if isinstance(self.frame, pl.DataFrame):
+            return self.evaluate(assemble, detail)
+        reader = self._reader(detail)
+        return self._batches(reader).map_batches(
+            lambda batches: self._finish(reader, batches["batch"].to_list(), assemble, detail),
+            schema={name: self.columns.schema[name] for name in keys} | dict(schema),
+        )
+
+    def evaluate(self, compute: Callable[[Ratings], _Result], detail: Detail) -> _Result:
+        """Read the data now."""
+        reader = self._reader(detail)
+        if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
+            batches = [reader.read(self.frame.select(**reader.selection()))]
+        else:
+            batches = self._batches(reader).collect()["batch"].to_list()
+        return self._finish(reader, batches, compute, detail)
+
+    def _reader(self, detail: Detail) -> BatchReader:
+        return BatchReader(
+            self.columns,
+            keep_subjects=detail is Detail.SUBJECT_IDS,
+            measured=self.scale.kind == "measurements",
+        )
+
+    def _batches(self, reader: BatchReader) -> pl.LazyFrame:
+        return (
+            self.frame.lazy()
+            .select(**reader.selection())
+            .map_batches(
+                lambda rows: pl.Series("batch", [reader.read(rows)], dtype=pl.Object).to_frame(),
+                schema={"batch": pl.Object},
+                streamable=True,
+            )
+        )
+
+    def _finish(
+        self, reader: BatchReader, batches: list[Batch], compute: Callable[[Ratings], _Result], detail: Detail
+    ) -> _Result:
+        if not batches:
+            batches = [reader.read(pl.DataFrame(schema=self.columns.schema).select(**reader.selection()))]
+        report = partial(report_duplicates, self.frame, reader)
+        ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report).run(batches)
+        # Undefined statistics are NaN on the way to being null.
+        with np.errstate(all="ignore"):
+            return compute(ratings)

@@ -1,0 +1,95 @@
+"""Ratings gathered by subject, where one unit stands for all subjects with the same ratings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.keys import factorize_bags, pack
+
+
+@dataclass
+class Units:
+    """Units are sorted by group. Their ratings follow one another, sorted by rater."""
+
+    # For each unit
+    group: Array
+    frequency: Array
+    size: Array
+    origin: Array
+    """The subject's code or, after `where`, the unit that this one came from."""
+    # For each rating
+    rater: Array
+    value: Array
+    """The category's code, or the measurement."""
+    extra: Array | None = None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Units]) -> Units:
+        """All parts' units, which are then out of order until they are merged."""
+        present = [field.name for field in fields(cls) if getattr(parts[0], field.name) is not None]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
+
+    @cached_property
+    def rows(self) -> Segments:
+        """The unit of each rating."""
+        return Segments.of_lengths(self.size)
+
+    @cached_property
+    def starts(self) -> Array:
+        return self.size.cumsum() - self.size
+
+    @cached_property
+    def row_group(self) -> Array:
+        return self.group.repeat(self.size)
+
+    @cached_property
+    def row_frequency(self) -> Array:
+        return self.frequency.repeat(self.size)
+
+    def take(self, chosen: Array) -> Units:
+        size = self.size[chosen]
+        rows = (self.starts[chosen] - (size.cumsum() - size)).repeat(size)
+        rows += np.arange(len(rows))
+        return self._with(chosen, size, rows)
+
+    def where(self, keep: Array) -> Units:
+        """Only these ratings, and only the units that still have one."""
+        size = np.bincount(self.rows.ids[keep], minlength=len(self.size))
+        left = np.flatnonzero(size)
+        return replace(self._with(left, size[left], np.flatnonzero(keep)), origin=left)
+
+    def _with(self, units: Array, size: Array, rows: Array) -> Units:
+        return Units(
+            self.group[units],
+            self.frequency[units],
+            size,
+            self.origin[units],
+            self.rater[rows],
+            self.value[rows],
+            None if self.extra is None else self.extra[rows],
+        )
+
+    @property
+    def paired(self) -> Units:
+        """Without the subjects that were rated once."""
+        is_paired = self.size > 1
+        return self if is_paired.all() else self.take(np.flatnonzero(is_paired))
+
+    def merged(self, *, by_rater: bool) -> Units:
+        """One unit for each pattern of ratings. Unless `by_rater`, who gave which is forgotten."""
+        if not len(self.size):
+            return self
+        if by_rater:
+            keys = [self.rater, self.value] if self.extra is None else [self.extra, self.rater, self.value]
+            codes = pack(*keys)
+        else:
+            codes = self.value.astype(np.int64, copy=False)
+        ids, examples = factorize_bags(self.group, self.starts, codes, int(self.size.max()))
+        merged = self.take(examples)
+        merged.frequency = np.bincount(ids, self.frequency)
+        return merged

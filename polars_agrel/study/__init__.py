@@ -1,0 +1,1 @@
+"""Questions about the sites, raters and subjects of a study."""
