@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from polars_agrel import limits
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import coo_array, csr_array
 
 Array = NDArray[Any]
 
@@ -29,6 +29,11 @@ class Segments:
         segments = cls(np.arange(len(lengths)).repeat(lengths), len(lengths))
         segments.lengths = lengths
         return segments
+
+    @classmethod
+    def of_runs(cls, heads: Array) -> Segments:
+        """A new segment starts wherever `heads` is true."""
+        return cls(heads.cumsum() - 1, int(np.count_nonzero(heads)))
 
     @cached_property
     def lengths(self) -> Array:
@@ -53,10 +58,13 @@ class Segments:
     def max(self, values: Array) -> Array:
         return -self.min(-values)
 
+    def adder(self, values: Array) -> csr_array:
+        """The matrix that multiplies each item by its value and adds up each segment."""
+        return sparse(values.astype(float), self.ids, np.arange(len(values)), (self.n, len(values)))
+
     @cached_property
     def _indicator(self) -> csr_array:
-        items = len(self.ids)
-        return sparse(np.ones(items), self.ids, np.arange(items), (self.n, items))
+        return self.adder(np.ones(len(self.ids)))
 
     # What follows needs the items sorted by segment.
 
@@ -68,6 +76,18 @@ class Segments:
     def positions(self) -> Array:
         """Each item's place within its segment."""
         return np.arange(len(self.ids)) - self.starts[self.ids]
+
+    def first(self, values: Array) -> Array:
+        """Each segment's first value; of no meaning for an empty segment."""
+        return values.take(self.starts, mode="clip") if len(values) else np.zeros(self.n)
+
+    def centred(self, values: Array) -> Array:
+        """Less the segment's mean. Going through its first value keeps equal values exactly equal."""
+        shifted = values - self.first(values)[self.ids]
+        return shifted - self.mean(shifted)[self.ids]
+
+    def variance(self, values: Array) -> Array:
+        return self.sum(self.centred(values) ** 2) / np.where(self.lengths > 1, self.lengths - 1, np.nan)
 
     def items_of(self, chosen: Array) -> tuple[Segments, Array]:
         """The chosen segments, renumbered in the order given, and the indices of their items."""
@@ -95,9 +115,14 @@ class Segments:
 
 def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:
     """A sparse matrix in which repeated positions add up."""
-    from scipy.sparse import csr_array
+    return coordinates(values, rows, columns, shape).tocsr()
 
-    return csr_array((values, (rows, columns)), shape=shape)
+
+def coordinates(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> coo_array:
+    """Like `sparse`, left unsorted: quicker for a matrix that only multiplies a few vectors."""
+    from scipy.sparse import coo_array
+
+    return coo_array((values, (rows, columns)), shape=shape)
 
 
 def along(values: Array, like: Array) -> Array:

@@ -12,19 +12,27 @@ def bound(key: Array) -> int:
 
 def pack(*keys: Array) -> Array:
     """One key that sorts as the given keys do together."""
-    packed = keys[0].astype(np.int64, copy=False)
+    packed = keys[0]
     for key in keys[1:]:
         size, packed_size = bound(key), bound(packed)
         if packed_size * size >= 2**63:
             packed, key = factorize(packed)[0], factorize(key)[0]
             size = bound(key)
-        packed = key.astype(np.int64, copy=False) if packed_size == 1 else packed * size + key
-    return packed
+        if packed_size == 1:
+            packed = key
+        else:
+            packed = np.multiply(packed, size, dtype=np.int64)
+            packed += key
+    return packed.astype(np.int64, copy=False)
+
+
+def is_sorted(key: Array) -> bool:
+    return not (key[1:] < key[:-1]).any()
 
 
 def sort_order(key: Array) -> Array:
     """A stable argsort. Sorting each key with its index in the low bits is several times faster."""
-    if not (key[1:] < key[:-1]).any():
+    if is_sorted(key):
         return np.arange(len(key))
     index_bits = len(key).bit_length()
     dropped_bits = max(0, int(key.max()).bit_length() + index_bits - 63)
@@ -35,7 +43,7 @@ def sort_order(key: Array) -> Array:
     order &= (1 << index_bits) - 1
     if dropped_bits:
         nearly_sorted = key[order]
-        if (nearly_sorted[1:] < nearly_sorted[:-1]).any():
+        if not is_sorted(nearly_sorted):
             return order[nearly_sorted.argsort(kind="stable")]
     return order
 
@@ -49,6 +57,13 @@ def run_heads(key: Array) -> Array:
 
 def run_lengths(starts: Array, total: int) -> Array:
     return np.concatenate((starts[1:], [total]))[: len(starts)] - starts
+
+
+def sum_runs(values: Array, starts: Array) -> Array:
+    """Overwrites `values`. Integers wrap around, so differences of a running total stay exact."""
+    totals = np.cumsum(values, out=values).take(np.concatenate((starts[1:] - 1, [len(values) - 1])))
+    totals[1:] -= totals[:-1].copy()
+    return totals
 
 
 def is_compact(key: Array, size: int) -> bool:
@@ -74,17 +89,22 @@ def factorize(key: Array) -> tuple[Array, Array]:
 
 
 def factorize_hashes(first: Array, second: Array) -> tuple[Array, Array]:
-    """Like `factorize` for a hash in two words; the second only splits what the first confuses."""
+    """Like `factorize`, in no useful order, for a hash whose second word splits what the first confuses."""
     ids, examples = factorize(first)
-    if (second[examples][ids] == second).all():
+    confused = np.flatnonzero(second[examples][ids] != second)
+    if not len(confused):
         return ids, examples
-    return factorize(pack(ids, factorize(second)[0]))
+    new_ids, new_examples = factorize(pack(ids[confused], factorize(second[confused])[0]))
+    ids = ids.copy()
+    ids[confused] = len(examples) + new_ids
+    return ids, np.concatenate((examples, confused[new_examples]))
 
 
 def count_pairs(major: Array, minor: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
     """The distinct (major, minor) pairs in order, with the count or total weight of each."""
     width = bound(minor)
-    key = major.astype(np.int64, copy=False) * width + minor
+    key = np.multiply(major, width, dtype=np.int64)
+    key += minor
     if weights is not None:
         ids, examples = factorize(key)
         distinct, totals = key[examples], np.bincount(ids, weights, len(examples))
@@ -100,6 +120,17 @@ def count_pairs(major: Array, minor: Array, weights: Array | None = None) -> tup
     return distinct_major, distinct - distinct_major * width, totals
 
 
+def distinct_pairs(major: Array, minor: Array) -> tuple[Array, Array]:
+    width = bound(minor)
+    if not is_compact(minor, size := bound(major) * width):
+        return count_pairs(major, minor)[:2]
+    present = np.zeros(size, bool)
+    present[np.multiply(major, width, dtype=np.int64) + minor if size > width else minor.astype(np.int64)] = (
+        True
+    )
+    return np.divmod(np.flatnonzero(present), width)
+
+
 def scramble(key: Array, salt: int) -> Array:
     """Well-spread 64-bit values for small integers: the finaliser of SplitMix64."""
     mixed = (key.astype(np.uint64) * 2 + (salt + 1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -112,7 +143,7 @@ def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int)
     """Like `factorize` for runs of codes: alike if in one group and the same but for order."""
     n_codes, base = bound(codes), most_repeats + 1
     if n_codes < 63 and base**n_codes < 2**62:
-        counts_as_digits = np.add.reduceat((base ** np.arange(n_codes))[codes], starts)
+        counts_as_digits = sum_runs((base ** np.arange(n_codes)).take(codes), starts)
         return factorize(pack(group, factorize(counts_as_digits)[0]))
-    bags, _ = factorize_hashes(*(np.add.reduceat(scramble(codes, salt), starts) for salt in (0, 1)))
+    bags, _ = factorize_hashes(*(sum_runs(scramble(codes, salt), starts) for salt in (0, 1)))
     return factorize(pack(group, bags))

@@ -47,7 +47,7 @@ def _taking(first: str, functions: Iterable[Any]) -> list[Callable[..., Any]]:
 
 
 def register(public: list[Any], plots: list[Any]) -> None:
-    """Functions that take a `frame` become methods of frames, and those that take a `value`, of expressions."""
+    """Functions of a `frame` become methods of frames, and functions of a `value`, of expressions."""
     plot = _accessor("AgrelPlots", "Figures of agreement and reliability.", plots)
     frames = _accessor(
         "AgrelFrame", "Inter-rater agreement and reliability.", _taking("frame", public), plot=plot

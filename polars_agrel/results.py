@@ -16,7 +16,7 @@ Table: TypeAlias = dict[str, Any]
 Reasons: TypeAlias = Sequence[tuple[Array, str]]
 """Notes, each with the rows to which it applies; a row takes the first that does."""
 
-GROUP = "(group)"
+GROUP = "\0group"  # a name that no column of a user has
 NO_PAIRS = "no subject was rated twice"
 ONE_SUBJECT = "only one subject was rated twice"
 
@@ -42,11 +42,8 @@ def notes(reasons: Reasons) -> pl.Series:
 
 
 def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
-    if isinstance(values, pl.Series):
-        series = values.alias(name)
-    else:
-        series = pl.Series(name, values, nan_to_null=True)
-    return series if series.dtype == dtype else series.cast(dtype)
+    series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
 
 
 def take(table: Table, rows: Array) -> Table:

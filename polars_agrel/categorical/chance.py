@@ -112,7 +112,7 @@ class SpecificAgreement(Proportion):
         return 2 * (self.total(held)[group] - amount * held) / (self._weight[group] - amount * self.weight)
 
     def chance_features(self) -> list[csr_array]:
-        return [self.feature(self.weight * self._share), self.feature(self.weight)]
+        return [self.groups.adder(self.weight * self._share), self.groups.adder(self.weight)]
 
     def chance_from_sums(self, *sums: Array) -> Array:
         return 2 * sums[0] / sums[1]

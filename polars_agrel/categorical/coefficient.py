@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from polars_agrel.arrays import Array, along, sparse
+from polars_agrel.arrays import Array, along
 from polars_agrel.categorical.profiles import Profiles
 from polars_agrel.categorical.pseudo import PseudoSubjects
 from polars_agrel.inference.distributions import t_test
@@ -36,21 +36,13 @@ class Coefficient(Statistic):
         self._n_split = self.total(self._is_split)
         self._weight = self.total(self.weight)
         self.observed = self.distance_sum / self._weight
-        self.estimate = self._combine(
-            self.distance_sum, self._weight, self._n_split, self.chance, self.chance
-        )
+        self.estimate = self.combine(self.distance_sum, self._weight, self._n_split, self.chance, self.chance)
 
     def on(self, profiles: Profiles) -> Self:
         return type(self)(profiles, pool_pairs=self.pool_pairs)
 
     def total(self, values: Array) -> Array:
         return self.groups.sum(self.frequency * values)
-
-    def feature(self, values: Array) -> csr_array:
-        """The matrix that adds these values up by group."""
-        return sparse(
-            values.astype(float), self.groups.ids, np.arange(len(values)), (self.groups.n, len(values))
-        )
 
     # Observed disagreement
 
@@ -72,7 +64,7 @@ class Coefficient(Statistic):
         return self.distance_sum[self.groups.ids] - amount * self._distance
 
     def distance_feature(self) -> csr_array:
-        return self.feature(self._distance)
+        return self.groups.adder(self._distance)
 
     def distance_from_sums(self, distance: Array, *chance_sums: Array) -> Array:
         return distance
@@ -95,7 +87,7 @@ class Coefficient(Statistic):
     # The two together
 
     @staticmethod
-    def _combine(distance: Array, weight: Array, n_split: Array, chance: Array, full_chance: Array) -> Array:
+    def combine(distance: Array, weight: Array, n_split: Array, chance: Array, full_chance: Array) -> Array:
         """Perfect agreement is recognised by counting split subjects, never by a float being zero."""
         is_perfect = n_split < 1e-9
         value = 1 - np.where(is_perfect, 0, distance) / weight / chance
@@ -103,21 +95,21 @@ class Coefficient(Statistic):
 
     def without(self, amount: Amount) -> Array:
         group = self.groups.ids
-        return self._combine(
+        return self.combine(
             self.distance_without(amount),
             self._weight[group] - amount * self.weight,
-            self._n_split[group] - np.real(amount) * self._is_split,
+            self._n_split[group] - np.asarray(amount).real * self._is_split,
             self.chance_without(amount),
             self.chance[group],
         )
 
     def features(self) -> list[csr_array]:
-        own = [self.distance_feature(), self.feature(self.weight), self.feature(self._is_split)]
+        own = [self.distance_feature(), self.groups.adder(self.weight), self.groups.adder(self._is_split)]
         return own + self.chance_features()
 
     def from_sums(self, *sums: Array) -> Array:
         distance, weight, n_split, *chance_sums = sums
-        return self._combine(
+        return self.combine(
             self.distance_from_sums(distance, *chance_sums),
             weight,
             n_split,
@@ -160,6 +152,10 @@ class Coefficient(Statistic):
     def agreements(self) -> tuple[Array, Array]:
         """Observed and expected agreement, as they are reported."""
         return 1 - self.observed, 1 - self.chance
+
+    def cell_distances(self) -> Array:
+        """For each cell, the summed distance from one of its ratings to the profile's others."""
+        return self.profiles.metric.spread(self.profiles.cells, self.profiles.slot, self.profiles.count)
 
     def p_value(self, se: Array) -> Array:
         return t_test(self.estimate, se, self.n_subjects - 1)

@@ -331,11 +331,12 @@ def summary(
     """
     source = Source(frame, subject, rater, rating, by, categories, missing)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    is_anonymous = source.columns.rater is None
     names = [name for name in MODELS if name != "cohen_kappa"]
     measures = {
         name: Measure.choose(source, name, weights, unpaired=unpaired)
         for name in names
-        if rater is not None or name != "conger_kappa"
+        if not is_anonymous or name != "conger_kappa"
     }
 
     def compute(ratings: Ratings) -> Table:
@@ -344,12 +345,13 @@ def summary(
             name: measure.table(ratings if measure.by_rater else anonymous, interval)
             for name, measure in measures.items()
         }
-        if rater is None:
+        if is_anonymous:
             tables["conger_kappa"] = _without_raters(tables["agreement"])
         return interleave("coefficient", {name: tables[name] for name in names})
 
     schema = {"coefficient": pl.Enum(names)} | COEFFICIENT_COLUMNS
-    return source.derive(compute, schema, Detail.COUNTS if rater is None else Detail.RATERS)
+    detail = Detail.COUNTS if is_anonymous else Detail.RATERS
+    return source.derive(compute, schema, detail, in_blocks=interval.is_quick)
 
 
 def _without_raters(like: Table) -> Table:

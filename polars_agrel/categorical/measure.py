@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -21,6 +22,7 @@ from polars_agrel.ratings.names import require_two
 from polars_agrel.ratings.reduction import Detail
 from polars_agrel.ratings.scale import Kind
 from polars_agrel.ratings.source import Source
+from polars_agrel.ratings.units import Units
 from polars_agrel.results import COUNTS, ESTIMATE, NO_PAIRS, NOTE, Reasons, Table, floats, integers, notes
 from polars_agrel.vocabulary import Frame, Level, Pool, Unpaired, Weights
 
@@ -96,18 +98,24 @@ class Measure:
         """The ratings that this coefficient looks at."""
         return ratings.two_raters(self.raters) if self.model is conger.Cohen else ratings
 
+    def entering(self, ratings: Ratings) -> Units:
+        """The units that enter the estimate, which are the statistic's rows."""
+        return ratings.units if self.keep_unpaired else ratings.units.paired
+
     def statistic(self, ratings: Ratings) -> Coefficient:
-        units = ratings.units if self.keep_unpaired else ratings.units.paired
-        profiles = Profiles.of(units, ratings.scales, self.weighting, with_votes=self.by_rater)
+        profiles = Profiles.of(
+            self.entering(ratings), ratings.scales, self.weighting, with_votes=self.by_rater
+        )
         return self.model(profiles, pool_pairs=self.pool_pairs)
 
     def table(self, ratings: Ratings, interval: Interval) -> Table:
         ratings = self.select(ratings)
-        columns = report(self.statistic(ratings), interval, ratings.keys)
+        columns = report(self.statistic(ratings), interval, ratings.group_keys)
         return ratings.counts | columns | {"n_categories": ratings.scales.sizes}
 
     def result(self, source: Source[Frame], interval: Interval) -> Frame:
-        return source.derive(lambda ratings: self.table(ratings, interval), COEFFICIENT_COLUMNS, self.detail)
+        compute = partial(self.table, interval=interval)
+        return source.derive(compute, COEFFICIENT_COLUMNS, self.detail, in_blocks=interval.is_quick)
 
 
 def why_undefined(coefficient: Coefficient) -> Reasons:

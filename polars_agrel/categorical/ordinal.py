@@ -9,6 +9,7 @@ import numpy as np
 
 from polars_agrel.arrays import Array, Segments, sparse
 from polars_agrel.categorical.chance import Alpha
+from polars_agrel.categorical.metrics import Quadratic
 from polars_agrel.inference.statistic import Amount
 from polars_agrel.keys import bound, factorize, pack
 
@@ -110,10 +111,18 @@ class OrdinalAlpha(Alpha):
     def chance_from_sums(self, *sums: Array) -> Array:
         return self._rank_spread(self.profiles.slots.sum(sums[0]), self.profiles.slots.sum(sums[0] ** 3))
 
-    def agreements(self) -> tuple[Array, Array]:
+    @cached_property
+    def _greatest(self) -> Array:
         slots = self.profiles.slots
-        greatest = (slots.max(self._rank) - slots.min(self._rank)) ** 2
-        return 1 - self.observed / greatest, 1 - self.chance / greatest
+        return (slots.max(self._rank) - slots.min(self._rank)) ** 2
+
+    def agreements(self) -> tuple[Array, Array]:
+        return 1 - self.observed / self._greatest, 1 - self.chance / self._greatest
+
+    def cell_distances(self) -> Array:
+        profiles = self.profiles
+        metric = Quadratic(self._rank / np.sqrt(self._greatest)[profiles.slots.ids])
+        return metric.spread(profiles.cells, profiles.slot, profiles.count)
 
 
 def _signed_sums(row: Array, column: Array, weight: Array) -> Array:

@@ -74,7 +74,7 @@ class Removal:
         rater = shares.tallies.ids[tally]
         heads = run_heads(rater) | run_heads(entries.ids)
         # A loss is what one rater loses in one scenario.
-        self.losses = Segments(heads.cumsum() - 1, np.count_nonzero(heads))
+        self.losses = Segments.of_runs(heads)
         self.scenarios, self.rater = Segments(entries.ids[heads], entries.n), rater[heads]
         lost = self.losses.sum(amount)
         left = shares.n[self.rater] - lost

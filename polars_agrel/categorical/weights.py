@@ -190,7 +190,8 @@ def _matrix(weights: Any) -> Matrix:
         raise AgrelError(f"`weights` must lie between 0 and 1; got {outside[0]:g}")
     if not np.allclose(values.diagonal(), 1, rtol=0, atol=1e-12):
         raise AgrelError(
-            f"`weights` are agreement weights, with 1 on the diagonal; got {listed(values.diagonal().tolist())}. "
+            f"`weights` are agreement weights, with 1 on the diagonal; "
+            f"got {listed(values.diagonal().tolist())}. "
             "For disagreement weights d, pass 1 - d / d.max()"
         )
     if not np.allclose(values, values.T, rtol=0, atol=1e-12):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from polars_agrel import limits
 from polars_agrel.arrays import Array, blocks
 from polars_agrel.inference.statistic import Statistic
+from polars_agrel.keys import run_heads
+from polars_agrel.parallel import Threads
 from polars_agrel.progress import progress
 from polars_agrel.results import Reasons
 
@@ -20,6 +22,8 @@ Keys: TypeAlias = Callable[[], Sequence[tuple[Any, ...]]]
 
 # A block of groups is resampled together, which bounds the draws and the replicates held.
 _ROWS_PER_BLOCK = 20_000
+# Independent streams for each group. Fixed, so that the draws do not depend on the number of threads.
+_LANES = 4
 
 
 class Percentiles(NamedTuple):
@@ -33,6 +37,7 @@ class Percentiles(NamedTuple):
 class Bootstrap:
     n_resamples: int
     seed: int
+    threads: Threads = field(default_factory=Threads)
 
     def percentiles(self, statistic: Statistic, keys: Keys, level: float) -> Percentiles:
         lower, upper, se, undefined = np.full((4, statistic.groups.n), np.nan)
@@ -46,7 +51,7 @@ class Bootstrap:
         reasons = [
             (
                 undefined == count,
-                f"undefined in {int(count):,} of {self.n_resamples:,} resamples, which the interval leaves out",
+                f"undefined in {int(count):,} of {self.n_resamples:,} resamples, which are left out",
             )
             for count in np.unique(undefined[undefined > 0])
         ]
@@ -57,29 +62,33 @@ class Bootstrap:
     ) -> Array:
         groups, frequency = statistic.groups, statistic.frequency
         features = statistic.features()
-        # Each group draws from its own stream, over its rows in an order that only they decide.
-        order = np.lexsort((frequency, statistic.fingerprints(), groups.ids))
-        streams = [
-            (self._generator(key), rows, round(frequency[rows].sum()))
-            for key, rows in zip(keys, np.split(order, groups.lengths.cumsum()[:-1]), strict=True)
-            if len(rows)
-        ]
-        replicates = np.empty((groups.n, self.n_resamples))
-        height = max(len(frequency), *(matrix.shape[0] for matrix in features))
-        for batch in blocks(np.full(self.n_resamples, height)):
-            draws = np.empty((len(frequency), batch.stop - batch.start))
-            for generator, rows, n in streams:
-                draws[rows] = _resample(generator, frequency[rows], n, draws.shape[1]).T
-            replicates[:, batch] = statistic.from_sums(*(matrix @ draws for matrix in features))
-            advance(draws.size)
-        return replicates
+        # Each sample draws from its own stream, over its rows in an order that only they decide.
+        sample = 2 * groups.ids + (0 if statistic.strata is None else statistic.strata)
+        order = np.lexsort((frequency, statistic.fingerprints(), sample))
+        samples = np.split(order, np.flatnonzero(run_heads(sample[order])))[1:]
+        members = [((*keys[groups.ids[rows[0]]], int(sample[rows[0]] % 2)), rows) for rows in samples]
+        height = max(1, len(frequency), *(matrix.shape[0] for matrix in features))
 
-    def _generator(self, key: tuple[Any, ...]) -> np.random.Generator:
+        def lane(number: int) -> Array:
+            generators = [self._generator(key, number) for key, _ in members]
+            replicates = np.empty((groups.n, len(range(number, self.n_resamples, _LANES))))
+            for batch in blocks(np.full(replicates.shape[1], height)):
+                draws = np.empty((len(frequency), batch.stop - batch.start))
+                for generator, (_, rows) in zip(generators, members, strict=True):
+                    draws[rows] = _resample(generator, frequency[rows], draws.shape[1]).T
+                replicates[:, batch] = statistic.from_sums(*(matrix @ draws for matrix in features))
+                advance(draws.size)
+            return replicates
+
+        return np.hstack(self.threads.map(lane, range(_LANES)))
+
+    def _generator(self, key: tuple[Any, ...], lane: int) -> np.random.Generator:
         digest = hashlib.blake2b(repr(key).encode(), digest_size=16).digest()
-        return np.random.default_rng([self.seed, int.from_bytes(digest)])
+        return np.random.default_rng([self.seed, lane, int.from_bytes(digest)])
 
 
-def _resample(generator: np.random.Generator, frequency: Array, n: int, times: int) -> Array:
+def _resample(generator: np.random.Generator, frequency: Array, times: int) -> Array:
+    n = round(frequency.sum())
     if n > 6 * len(frequency):
         return generator.multinomial(n, frequency / n, size=times)
     # With few subjects in each row, picking subjects is faster than a binomial draw for each row.

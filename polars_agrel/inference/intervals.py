@@ -76,6 +76,10 @@ class Interval:
         bootstrap = Bootstrap(n_resamples, int(generator(rng).integers(2**63))) if ci == "bootstrap" else None
         return cls(ci, require_level(confidence_level), bootstrap)
 
+    @property
+    def is_quick(self) -> bool:
+        return self.bootstrap is None
+
     def around(self, statistic: Statistic, keys: Keys, effective_size: Array | None = None) -> Limits:
         """`effective_size` is the number of trials for the intervals that only proportions have."""
         estimate, n = statistic.estimate, statistic.n_subjects
@@ -103,6 +107,7 @@ class Interval:
                 lower, upper = estimate - reach, estimate + reach
         blank = np.where((n < 2) | np.isnan(estimate), np.nan, 0.0)
         lower, upper = (
-            np.minimum(np.maximum(limit, statistic.lowest), 1) + blank for limit in (lower, upper)
+            np.minimum(np.maximum(limit, statistic.lowest), statistic.highest) + blank
+            for limit in (lower, upper)
         )
         return Limits(lower, upper, se + blank, [(n == 1, f"no interval, because {ONE_SUBJECT}"), *reasons])

@@ -17,17 +17,22 @@ def covariance(groups: Segments, frequency: Array, first: Array, second: Array) 
     return (n - 1) / n * groups.sum(frequency * centred * other)
 
 
-def standard_error(groups: Segments, frequency: Array, changes: Array, *, linearised: bool = False) -> Array:
-    n = groups.sum(frequency)
-    error = np.sqrt(covariance(groups, frequency, changes, changes))
-    error[error < _ROUNDING * np.sqrt(n)] = 0.0
-    error[n < 2] = np.nan
-    return error * n / (n - 1) if linearised else error
-
-
 def jackknife_error(statistic: Statistic) -> Array:
-    return standard_error(statistic.groups, statistic.frequency, statistic.changes)
+    return _standard_error(statistic, statistic.changes, linearised=False)
 
 
 def linearised_error(statistic: Statistic) -> Array:
-    return standard_error(statistic.groups, statistic.frequency, statistic.slopes(), linearised=True)
+    return _standard_error(statistic, statistic.slopes(), linearised=True)
+
+
+def _standard_error(statistic: Statistic, changes: Array, *, linearised: bool) -> Array:
+    samples, frequency = statistic.groups, statistic.frequency
+    if statistic.strata is not None:
+        samples = Segments(2 * samples.ids + statistic.strata, 2 * samples.n)
+    n = samples.sum(frequency)
+    error = np.sqrt(covariance(samples, frequency, changes, changes))
+    error[error < _ROUNDING * np.sqrt(n)] = 0.0
+    error[n < 2] = np.nan
+    if linearised:
+        error *= n / (n - 1)
+    return error if statistic.strata is None else np.hypot(error[::2], error[1::2])

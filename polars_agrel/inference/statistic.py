@@ -23,11 +23,17 @@ class Statistic(ABC):
     estimate: Array
     n_subjects: Array
     """In each group, those that were rated twice or more."""
+    strata: Array | None = None
+    """0 or 1 for each row, where a group's subjects are two independent samples."""
 
     @property
     @abstractmethod
     def lowest(self) -> Array:
-        """The bottom of each group's range. The top is 1."""
+        """The bottom of each group's range."""
+
+    @property
+    def highest(self) -> Array | float:
+        return 1.0
 
     @property
     def floor(self) -> Array:

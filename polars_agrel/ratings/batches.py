@@ -9,8 +9,13 @@ import numpy as np
 import polars as pl
 
 from polars_agrel.arrays import Array
+from polars_agrel.keys import run_lengths
 from polars_agrel.ratings.columns import Columns, is_text, literal
-from polars_agrel.ratings.encoding import Encoded, encode
+from polars_agrel.ratings.encoding import Encoded, encode, fits_numpy
+
+# An id within a batch plus the batch's own offset then stays below 2**31.
+NARROW_SPAN = 2**30
+_GLANCE = 200
 
 
 @dataclass
@@ -43,51 +48,63 @@ class BatchReader:
             "extra": [] if columns.extra is None else [columns.extra],
         }
         dtypes = [columns.schema[name] for name in columns.subject]
-        self.exact_ids = (
-            len(dtypes) == 1 and dtypes[0].is_integer() and dtypes[0] not in (pl.Int128, pl.UInt128)
-        )
-
-    def subject_columns(self) -> dict[str, pl.Expr]:
-        schema = self.columns.schema
-        return {
-            alias: _tidy_id(literal(name), schema[name])
-            for alias, name in zip(self.subject_names, self.columns.subject, strict=True)
-        }
+        self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
 
     def selection(self) -> dict[str, pl.Expr]:
         """The columns that are needed, under our own names, so that the user's cannot clash."""
-        return self.subject_columns() | {
+        return {
             f"{role}{number}": literal(name)
-            for role, names in self.roles.items()
+            for role, names in (self.roles | {"subject": self.columns.subject}).items()
             for number, name in enumerate(names)
         }
 
-    def subject_words(self, selected: pl.DataFrame) -> list[Array]:
-        """Integer ids as they are. Others as a 96-bit hash: 1e-13 odds of a clash in 1e8 subjects."""
+    def subject_ids(self, selected: pl.DataFrame, rows: Array | None = None) -> list[pl.Series]:
         ids = [selected.get_column(name) for name in self.subject_names]
+        return [_tidy_ids(values if rows is None else values[rows]) for values in ids]
+
+    def subject_words(self, ids: list[pl.Series]) -> list[Array]:
+        """Integer ids as they are. Others as a 96-bit hash: 1e-13 odds of a clash in 1e8 subjects."""
         if self.exact_ids:
             numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
             return [numbers.to_numpy().astype(np.int64, copy=False)]
         return [_hash(ids, seed=1).view(np.int64), _hash(ids, seed=2).astype(np.uint32)]
 
+    def _run_starts(self, selected: pl.DataFrame) -> Array | None:
+        """Where the subject changes, if ids repeat so often that hashing each run once is quicker."""
+        if self.exact_ids or self.keep_subjects or selected.height < 10 * _GLANCE:
+            return None
+
+        def starts(rows: pl.DataFrame) -> Array:
+            ids = [rows.get_column(name) for name in self.subject_names]
+            changes = np.logical_or.reduce([values[1:].ne_missing(values[:-1]).to_numpy() for values in ids])
+            return np.flatnonzero(np.concatenate(([True], changes)))
+
+        return starts(selected) if len(starts(selected.head(_GLANCE))) <= 0.6 * _GLANCE else None
+
     def read(self, selected: pl.DataFrame) -> Batch:
         coded = {
-            role: encode([_codable(selected.get_column(f"{role}{number}")) for number in range(len(names))])
+            role: _encode([selected.get_column(f"{role}{number}") for number in range(len(names))])
             for role, names in self.roles.items()
             if names and not (role == "rating" and self.measured)
         }
-        coded = {role: Encoded(list(map(_plain, found)), codes) for role, (found, codes) in coded.items()}
-        ids = [selected.get_column(name) for name in self.subject_names]
+        starts = self._run_starts(selected)
+        ids = self.subject_ids(selected, starts)
         words, offset = [], 0
         if self.keep_subjects:
-            coded["subject"] = encode(ids)
+            # Enums stay as they are, to be sorted by level.
+            raw = map(selected.get_column, self.subject_names)
+            kept = [old if isinstance(old.dtype, pl.Enum) else new for old, new in zip(raw, ids, strict=True)]
+            coded["subject"] = encode(kept, in_order=False)
         else:
-            words = self.subject_words(selected)
+            words = self.subject_words(ids)
         if words and self.exact_ids and selected.height:
             least, greatest = int(words[0].min()), int(words[0].max())
-            if greatest - least < 2**32:
-                words, offset = [(words[0] - least).astype(np.uint32)], least
+            if greatest - least < NARROW_SPAN:
+                words, offset = [(words[0] - least).astype(np.int32)], least
         blanks = [mask for mask in map(_blank_rows, ids) if mask is not None]
+        if starts is not None:
+            lengths = run_lengths(starts, selected.height)
+            words, blanks = ([values.repeat(lengths) for values in arrays] for arrays in (words, blanks))
         return Batch(
             selected.height,
             words,
@@ -98,10 +115,10 @@ class BatchReader:
         )
 
 
-def _tidy_id(column: pl.Expr, dtype: Any) -> pl.Expr:
-    if is_text(dtype) or dtype == pl.Null:
-        return column.cast(pl.String).str.strip_chars()
-    return column.fill_nan(None) if dtype.is_float() else column
+def _tidy_ids(ids: pl.Series) -> pl.Series:
+    if is_text(ids.dtype) or ids.dtype == pl.Null:
+        return ids.cast(pl.String).str.strip_chars()
+    return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
 def _blank_rows(ids: pl.Series) -> Array | None:
@@ -117,15 +134,12 @@ def _hash(columns: list[pl.Series], seed: int) -> Array:
     return hashed.to_numpy()
 
 
-def _codable(values: pl.Series) -> pl.Series:
-    """Text as a Categorical with a pool of its own, which numbers it faster than sorting does."""
-    if values.dtype in (pl.String, pl.Null):
-        return values.cast(pl.Categorical(pl.Categories.random()))
-    if isinstance(values.dtype, pl.List | pl.Array):
-        inner = values.dtype.inner
-        return values.cast(pl.List(pl.String if is_text(inner) or inner == pl.Null else inner))
-    return values
+def _encode(columns: list[pl.Series]) -> Encoded:
+    dictionary, codes = encode(columns, in_order=False)
+    return Encoded([values.cast(_plain(values.dtype)) for values in dictionary], codes)
 
 
-def _plain(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String) if isinstance(values.dtype, pl.Categorical) else values
+def _plain(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List | pl.Array):
+        return pl.List(_plain(dtype.inner))
+    return pl.String if isinstance(dtype, pl.Categorical | pl.Null) else dtype

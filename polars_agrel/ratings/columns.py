@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -107,6 +107,9 @@ class Columns:
             find_columns(schema, "by", by),
             None if extra is None else find_column(schema, *extra),
         )
+        # `from_counts` marks anonymous ratings with a rater column of dtype Null.
+        if columns.rater is not None and schema[columns.rater] == pl.Null:
+            columns = replace(columns, rater=None)
         columns._check_roles()
         return columns
 

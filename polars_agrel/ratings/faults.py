@@ -62,7 +62,13 @@ def check_names(columns: Columns, codebook: Codebook, roster: tuple[Array, Array
 
 def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicates) -> NoReturn:
     rows, codebook = duplicates
-    found = pl.DataFrame({"group": rows.group, "word": rows.subject, "rater": rows.rater})
+    found = pl.DataFrame(
+        {
+            "group": rows.group,
+            "word": rows.subject.astype(np.int64) + (codebook.subject_offset or 0),
+            "rater": rows.rater,
+        }
+    )
     if reader.keep_subjects:
         ids = pl.DataFrame(dict(zip(reader.subject_names, codebook.values["subject"], strict=True)))
         ids = ids.with_columns(word=np.arange(ids.height))
@@ -90,11 +96,12 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
 
 def _subject_ids(frame: AnyFrame, reader: BatchReader, words: pl.Series) -> pl.DataFrame:
     """Only a hash of each id was kept, so naming the culprits takes a second look at the data."""
-    ids = frame.lazy().select(**reader.subject_columns())
+    selected = frame.lazy().select(**reader.selection()).select(reader.subject_names)
 
     def culprits(batch: pl.DataFrame) -> pl.DataFrame:
-        named = batch.with_columns(word=reader.subject_words(batch)[0])
+        ids = reader.subject_ids(batch)
+        named = pl.DataFrame(ids).with_columns(word=reader.subject_words(ids)[0])
         return named.filter(pl.col("word").is_in(words.implode())).drop_nulls().unique()
 
-    schema = {**ids.collect_schema(), "word": pl.Int64}
-    return ids.map_batches(culprits, schema=schema, streamable=True).unique().collect()
+    schema = culprits(pl.DataFrame(schema=selected.collect_schema())).schema
+    return selected.map_batches(culprits, schema=schema, streamable=True).unique().collect()

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_agrel.arrays import Array, Segments
 from polars_agrel.errors import AgrelError, listed
-from polars_agrel.keys import count_pairs
+from polars_agrel.keys import distinct_pairs, factorize, pack
 from polars_agrel.ratings.encoding import Dictionary
 from polars_agrel.ratings.names import look_up
 from polars_agrel.ratings.units import Units
@@ -30,11 +30,14 @@ class GroupScales:
     category: Array
 
     @classmethod
-    def of(cls, labels: pl.Series, is_declared: bool, units: Units, n_groups: int) -> GroupScales:
+    def of(
+        cls, labels: pl.Series, is_declared: bool, group: Array, category: Array, n_groups: int
+    ) -> GroupScales:
+        """`group` and `category` list the uses of the categories."""
         if is_declared:
             everything = Segments.of_lengths(np.array([len(labels)]))
             return cls(labels, True, np.zeros(n_groups, np.int64), everything, np.arange(len(labels)))
-        group, category, _ = count_pairs(units.row_group, units.value)
+        group, category = distinct_pairs(group, category)
         return cls(labels, False, np.arange(n_groups), Segments(group, n_groups), category)
 
     @property
@@ -71,9 +74,8 @@ class Ratings:
 
     @cached_property
     def scales(self) -> GroupScales:
-        return self.inherited_scales or GroupScales.of(
-            self.labels, self.is_declared, self.units, self.n_groups
-        )
+        uses = (self.units.row_group, self.units.value)
+        return self.inherited_scales or GroupScales.of(self.labels, self.is_declared, *uses, self.n_groups)
 
     @cached_property
     def n_raters(self) -> Array:
@@ -93,12 +95,29 @@ class Ratings:
             "n_subjects": groups.sum(units.frequency) - unpaired,
         }
 
-    def keys(self) -> list[tuple[Any, ...]]:
+    def roster_entries(self, units: Units) -> Array:
+        """For each of these ratings, its rater's entry in the roster."""
+        everyone = [
+            np.concatenate(pair) for pair in zip(self.roster, (units.row_group, units.rater), strict=True)
+        ]
+        return factorize(pack(*everyone))[0][len(self.roster[0]) :]
+
+    def group_keys(self) -> list[tuple[Any, ...]]:
         return list(zip(*(names.to_list() for names in self.groups), strict=True)) if self.groups else [()]
+
+    def subset(self, groups: slice) -> Ratings:
+        listed_raters, roster = Segments(self.roster[0], self.n_groups).cut(groups)
+        return replace(
+            self,
+            n_groups=roster.n,
+            groups=[names[groups] for names in self.groups],
+            units=self.units.subset(groups),
+            roster=(roster.ids, self.roster[1][listed_raters]),
+        )
 
     def with_units(self, units: Units) -> Ratings:
         """Some of these ratings, with their raters counted afresh."""
-        return replace(self, units=units, roster=count_pairs(units.row_group, units.rater)[:2])
+        return replace(self, units=units, roster=distinct_pairs(units.row_group, units.rater))
 
     def anonymous(self) -> Ratings:
         """Compressed further, for statistics that do not ask who gave which rating."""
@@ -108,6 +127,7 @@ class Ratings:
         """The ratings of one pair in each group, as raters 0 and 1."""
         assert self.rater_names is not None
         units = self.units
+        first: Array | int
         if raters is None:
             self._require_at_most_two()
             first = Segments(self.roster[0], self.n_groups).min(self.roster[1])[units.row_group]
@@ -127,11 +147,16 @@ class Ratings:
             return pair
         return replace(pair, inherited_scales=self.scales)
 
+    def only_pair(self) -> list[Any]:
+        """The raters' names, if there are just two in all."""
+        codes = np.unique(self.roster[1])
+        return self.rater_names[codes].to_list() if len(codes) == 2 and self.rater_names is not None else []
+
     def _require_at_most_two(self) -> None:
         crowded = np.flatnonzero(self.n_raters > 2)
         if len(crowded) and self.rater_names is not None:
             names = self.rater_names[self.roster[1][self.roster[0] == crowded[0]]]
-            where = f" in group {listed(self.keys()[crowded[0]])}" if self.groups else ""
+            where = f" in group {listed(self.group_keys()[crowded[0]])}" if self.groups else ""
             raise AgrelError(
                 f"this statistic compares two raters, but there are {len(names):,}{where}: {listed(names)}; "
                 "choose a pair with `raters=`, or use a statistic for any number of raters"

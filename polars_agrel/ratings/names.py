@@ -18,6 +18,11 @@ def read_names(found: Dictionary) -> Encoded:
     return encode([_tidied(names) for names in found])
 
 
+def read_ids(found: Dictionary) -> Encoded:
+    """For subject ids, whose text the streaming step has tidied already."""
+    return encode([_tidied(ids) if isinstance(ids.dtype, pl.Enum) else ids for ids in found])
+
+
 def _tidied(names: pl.Series) -> pl.Series:
     if isinstance(names.dtype, pl.Enum):
         levels = names.dtype.categories.to_list()

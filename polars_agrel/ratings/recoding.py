@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_agrel.arrays import Array
-from polars_agrel.ratings.batches import Batch
-from polars_agrel.ratings.encoding import Dictionary, encode, unify
+from polars_agrel.ratings.batches import NARROW_SPAN, Batch
+from polars_agrel.ratings.encoding import Dictionary, unify
 from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import read_names
+from polars_agrel.ratings.names import read_ids, read_names
 from polars_agrel.ratings.scale import NOT_RATED, Scale
 from polars_agrel.ratings.sets import read_sets
 from polars_agrel.ratings.units import Units
@@ -25,6 +24,7 @@ class Rows(NamedTuple):
     """Coded ratings in no particular order."""
 
     subject: Array
+    """The id less the codebook's `subject_offset`, or the first word of its hash."""
     subject_check: Array | None
     """The second word of the subject's hash."""
     group: Array
@@ -41,17 +41,9 @@ class Rows(NamedTuple):
         )
 
     def take(self, rows: Array | slice) -> Rows:
-        return self._make(None if values is None else values[rows] for values in self)
-
-    def split(self, n_parts: int) -> list[Rows]:
-        """Into a power of two of parts, by subject."""
-        scrambled = self.subject.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        scrambled >>= 65 - n_parts.bit_length()
-        part = scrambled.astype(np.uint8)
-        order = part.argsort(kind="stable")
-        by_part = self.take(order)
-        edges = [*part[order].searchsorted(np.arange(n_parts, dtype=np.uint8)).tolist(), len(part)]
-        return [by_part.take(slice(*span)) for span in pairwise(edges)]
+        if isinstance(rows, slice):
+            return Rows._make([None if values is None else values[rows] for values in self])
+        return Rows._make([None if values is None else values.take(rows) for values in self])
 
 
 @dataclass(frozen=True)
@@ -60,6 +52,8 @@ class Codebook:
 
     values: dict[str, Dictionary]
     tables: dict[str, list[Array]]
+    subject_offset: int | None
+    """Set where integer ids span so little that four bytes hold each."""
 
     @classmethod
     def read(cls, batches: list[Batch], scale: Scale, extra_is_label: bool) -> Codebook:
@@ -68,7 +62,7 @@ class Codebook:
             # True labels and ratings share one scale, so they are read together.
             found["rating"] += found.pop("extra")
         readers = {
-            "subject": encode,
+            "subject": read_ids,
             "rating": partial(read_sets, scale) if scale.kind == "sets" else scale.read,
         }
         values, tables = {}, {}
@@ -76,7 +70,12 @@ class Codebook:
             values[role], tables[role] = unify(dictionaries, readers.get(role, read_names))
         if extra_is_label:
             tables["extra"] = tables["rating"][len(batches) :]
-        return cls(values, tables)
+        offsets = [batch.subject_offset for batch in batches if batch.height]
+        is_narrow = all(
+            batch.subject and batch.subject[0].dtype == np.int32 for batch in batches if batch.height
+        )
+        fits = is_narrow and bool(offsets) and max(offsets) - min(offsets) < NARROW_SPAN
+        return cls(values, tables, min(offsets) if fits else None)
 
     def names(self, role: str) -> pl.Series | None:
         return self.values[role][0] if role in self.values else None
@@ -114,9 +113,14 @@ def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple
         value = scale.measure(batch.measurements)
         rated = ~np.isnan(value)
     subject, *check = batch.subject or [codes["subject"]]
+    if codebook.subject_offset is None:
+        subject = np.add(subject, batch.subject_offset, dtype=np.int64)
+    else:
+        subject = subject.astype(np.int32, copy=False)
+        subject += batch.subject_offset - codebook.subject_offset if batch.height else 0
     zeros = np.zeros(batch.height, np.int8)
     rows = Rows(
-        np.add(subject, batch.subject_offset, dtype=np.int64),
+        subject,
         check[0] if check else None,
         codes.get("group", zeros),
         codes.get("rater", zeros),

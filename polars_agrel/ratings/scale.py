@@ -39,6 +39,7 @@ class Scale:
         is_single_code = isinstance(missing, str | numbers.Number | None)
         codes = _plain_list("missing", [missing] if is_single_code else missing)
         codes = [code for code in codes if code is not None]
+        declared: pl.Series | None
         if categories is not None:
             declared = _declared_categories(categories, codes)
         elif isinstance(dtype, pl.Enum):
@@ -211,7 +212,8 @@ def _declared_categories(categories: Any, missing: list[Any]) -> pl.Series:
     is_uniform = types in ({str}, {bool}) or (bool(types) and types <= {int, float})
     if not is_uniform or (float in types and not np.isfinite(labels).all()):
         raise AgrelError(
-            f"`categories` must be all text, all finite numbers or all Booleans, none blank; got {categories!r}"
+            f"`categories` must be all text, all finite numbers or all Booleans, none blank; "
+            f"got {categories!r}"
         )
     if repeats := lookalikes(labels, lambda label: label):
         raise AgrelError(f"`categories` lists {listed(same[0] for same in repeats)} more than once")

@@ -9,7 +9,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import polars as pl
 
+from polars_agrel.arrays import Array, blocks
 from polars_agrel.errors import AgrelError
+from polars_agrel.parallel import Threads
 from polars_agrel.ratings.batches import Batch, BatchReader
 from polars_agrel.ratings.columns import Columns, require_free_names
 from polars_agrel.ratings.faults import report_duplicates
@@ -21,6 +23,8 @@ from polars_agrel.vocabulary import Frame, Labels, Names
 
 # A DataFrame this short is one batch, and the query engine would only add its start-up time.
 ONE_BATCH = 100_000
+# Groups are worked on in blocks of about this many ratings, side by side.
+RATINGS_PER_BLOCK = 150_000
 
 _Result = TypeVar("_Result")
 
@@ -42,6 +46,7 @@ class Source(Generic[Frame]):
         self.frame: Frame = frame
         self.columns = Columns.find(frame, subject, rater, rating, by, extra)
         self.scale = Scale.declare(rating, self.columns.schema[rating], kind, categories, missing)
+        self._threads = Threads()
         self._extra_is_label = extra is not None and extra[0] == "truth"
 
     def require_raters(self, statistic: str) -> Any:
@@ -50,6 +55,17 @@ class Source(Generic[Frame]):
             raise AgrelError(f"`{statistic}` needs to know who gave each rating; name a column in `rater=`")
         return self.columns.schema[self.columns.rater]
 
+    def subject_schema(self) -> dict[str, Any]:
+        """The subject's columns as keys of a result, after the `by` columns."""
+        return {
+            name: self.columns.schema[name] for name in self.columns.subject if name not in self.columns.by
+        }
+
+    def subject_ids(self, ratings: Ratings, units: Array) -> Table:
+        codes = ratings.units.origin[units]
+        ids = dict(zip(self.columns.subject, ratings.subjects, strict=True))
+        return {name: ids[name][codes] for name in self.subject_schema()}
+
     def derive(
         self,
         compute: Callable[[Ratings], Table],
@@ -57,12 +73,16 @@ class Source(Generic[Frame]):
         detail: Detail,
         *,
         by: Sequence[str] | None = None,
+        in_blocks: bool = True,
     ) -> Frame:
-        """A frame of the same kind as the source: the `by` columns, then those of `schema`."""
+        """A frame of the same kind as the source: the `by` columns, then those of `schema`.
+
+        Unless `in_blocks`, `compute` sees all groups at once: to compare them, or to show progress.
+        """
         keys = self.columns.by if by is None else by
         require_free_names(keys, schema)
 
-        def assemble(ratings: Ratings) -> pl.DataFrame:
+        def frame_of(ratings: Ratings) -> pl.DataFrame:
             table = compute(ratings)
             return pl.DataFrame(
                 [
@@ -71,6 +91,14 @@ class Source(Generic[Frame]):
                 ]
                 + [column(name, table[name], dtype) for name, dtype in schema.items()]
             )
+
+        def assemble(ratings: Ratings) -> pl.DataFrame:
+            if not in_blocks or ratings.n_groups == 1 or len(ratings.units.value) <= RATINGS_PER_BLOCK:
+                return frame_of(ratings)
+            spans = blocks(
+                np.bincount(ratings.units.group, ratings.units.size, ratings.n_groups), RATINGS_PER_BLOCK
+            )
+            return pl.concat(self._threads.map(lambda span: frame_of(ratings.subset(span)), list(spans)))
 
         if isinstance(self.frame, pl.DataFrame):
             return self.evaluate(assemble, detail)
@@ -113,7 +141,7 @@ class Source(Generic[Frame]):
         if not batches:
             batches = [reader.read(pl.DataFrame(schema=self.columns.schema).select(**reader.selection()))]
         report = partial(report_duplicates, self.frame, reader)
-        ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report).run(batches)
-        # Undefined statistics are NaN on the way to being null.
-        with np.errstate(all="ignore"):
-            return compute(ratings)
+        ratings = Reduction(
+            self.columns, self.scale, detail, self._extra_is_label, report, self._threads
+        ).run(batches)
+        return self._threads.map(compute, [ratings])[0]

@@ -12,6 +12,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff")) | {
 _SOUNDS_MISSING = frozenset(
     ("na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "missing", ".", "?", "-", "--", "–", "—")
 ) | frozenset(("#n/a", "#na", "#null!", "#num!", "#ref!", "#value!", "#div/0!", "#name?"))
+TOTALS = frozenset(("total", "totals", "grand total", "sum", "all"))
 
 
 def tidy(value: Any) -> Any:

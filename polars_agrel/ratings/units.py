@@ -21,7 +21,7 @@ class Units:
     frequency: Array
     size: Array
     origin: Array
-    """The subject's code or, after `where`, the unit that this one came from."""
+    """The subject's code or, after `numbered`, the unit that this one came from."""
     # For each rating
     rater: Array
     value: Array
@@ -30,7 +30,7 @@ class Units:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Units]) -> Units:
-        """All parts' units, which are then out of order until they are merged."""
+        """All parts' units, in the order given."""
         present = [field.name for field in fields(cls) if getattr(parts[0], field.name) is not None]
         return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in present})
 
@@ -57,13 +57,23 @@ class Units:
         rows += np.arange(len(rows))
         return self._with(chosen, size, rows)
 
+    def subset(self, groups: slice) -> Units:
+        """The units of a run of groups, which are numbered from zero."""
+        units = slice(*self.group.searchsorted([groups.start, groups.stop]).tolist())
+        size, first_row = self.size[units], int(self.starts[units][:1].sum())
+        part = self._with(units, size, slice(first_row, first_row + int(size.sum())))
+        return replace(part, group=part.group - groups.start)
+
+    def numbered(self) -> Units:
+        return replace(self, origin=np.arange(len(self.size)))
+
     def where(self, keep: Array) -> Units:
         """Only these ratings, and only the units that still have one."""
         size = np.bincount(self.rows.ids[keep], minlength=len(self.size))
         left = np.flatnonzero(size)
-        return replace(self._with(left, size[left], np.flatnonzero(keep)), origin=left)
+        return self._with(left, size[left], np.flatnonzero(keep))
 
-    def _with(self, units: Array, size: Array, rows: Array) -> Units:
+    def _with(self, units: Array | slice, size: Array, rows: Array | slice) -> Units:
         return Units(
             self.group[units],
             self.frequency[units],
@@ -77,8 +87,12 @@ class Units:
     @property
     def paired(self) -> Units:
         """Without the subjects that were rated once."""
+        return self._without_single_ratings or self
+
+    @cached_property
+    def _without_single_ratings(self) -> Units | None:
         is_paired = self.size > 1
-        return self if is_paired.all() else self.take(np.flatnonzero(is_paired))
+        return None if is_paired.all() else self.take(np.flatnonzero(is_paired))
 
     def merged(self, *, by_rater: bool) -> Units:
         """One unit for each pattern of ratings. Unless `by_rater`, who gave which is forgotten."""
@@ -88,7 +102,7 @@ class Units:
             keys = [self.rater, self.value] if self.extra is None else [self.extra, self.rater, self.value]
             codes = pack(*keys)
         else:
-            codes = self.value.astype(np.int64, copy=False)
+            codes = self.value
         ids, examples = factorize_bags(self.group, self.starts, codes, int(self.size.max()))
         merged = self.take(examples)
         merged.frequency = np.bincount(ids, self.frequency)

@@ -1,0 +1,105 @@
+"""Why a kappa is what it is: prevalence, bias, and the ceiling that the raters' shares set."""
+
+import numpy as np
+
+from polars_agrel import limits
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.conger import Conger
+from polars_agrel.categorical.measure import Measure, why_undefined
+from polars_agrel.inference.distributions import chi_square_test
+from polars_agrel.keys import count_pairs
+from polars_agrel.laplacian import Network
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.source import Source
+from polars_agrel.results import NOTE, Table, floats, integers, notes
+from polars_agrel.vocabulary import Frame, Labels, Names, documented
+
+_COLUMNS = (
+    floats("kappa", "kappa_max", "pabak", "prevalence_index", "bias_index")
+    | floats(
+        "quantity_disagreement", "allocation_disagreement", "homogeneity_statistic", "homogeneity_p_value"
+    )
+    | integers("n_subjects")
+    | NOTE
+)
+
+
+@documented()
+def kappa_diagnostics(
+    frame: Frame,
+    *,
+    subject: Names = "subject",
+    rater: str = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels = (),
+    raters: Labels | None = None,
+) -> Frame:
+    """What lies behind two raters' Cohen's kappa.
+
+    `quantity_disagreement` comes from the raters using categories at different rates, and
+    `allocation_disagreement` is the rest. `kappa_max` is the best kappa that those rates allow, and
+    `pabak` is the kappa for equal rates. `prevalence_index` and `bias_index` exist for two categories.
+    The test that the rates are equal is Stuart and Maxwell's, which for two categories is McNemar's
+    without correction.
+
+    References
+    ----------
+    Byrt, Bishop and Carlin (1993), Journal of Clinical Epidemiology 46, 423-429.
+    Pontius and Millones (2011), International Journal of Remote Sensing 32, 4407-4429.
+    Stuart (1955), Biometrika 42, 412-416.
+
+    Examples
+    --------
+    Could the two neurologists reach a kappa of 1 in Winnipeg? Not while one is so much surer.
+
+    >>> from polars_agrel import datasets
+    >>> winnipeg = datasets.load("multiple_sclerosis").filter(site="Winnipeg")
+    >>> round(winnipeg.agrel.kappa_diagnostics()["kappa_max"].item(), 2)
+    0.63
+    """
+    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source.require_raters("kappa_diagnostics")
+    measure = Measure.choose(source, "cohen_kappa", raters=raters)
+    return source.derive(lambda ratings: _diagnose(measure, ratings), _COLUMNS, measure.detail)
+
+
+def _diagnose(measure: Measure, ratings: Ratings) -> Table:
+    ratings = measure.select(ratings)
+    kappa = measure.statistic(ratings)
+    assert isinstance(kappa, Conger)
+    slots, q = kappa.profiles.slots, ratings.scales.sizes
+    first, second = kappa.shares.sides()
+    no_pairs = np.where(kappa.n_subjects == 0, np.nan, 0.0)
+    quantity = slots.sum(np.abs(first - second)) / 2 + no_pairs
+    # With two categories, p11 - p22 is the mean share of the first less that of the second.
+    prevalence = np.abs(slots.sum((first + second) * (0.5 - slots.positions))) + no_pairs
+    statistic, df = _stuart_maxwell(kappa)
+    reasons = [*why_undefined(kappa), (df == 0, "no test of homogeneity, because the raters never disagree")]
+    return ratings.counts | {
+        "kappa": kappa.estimate,
+        "kappa_max": np.where(np.isnan(kappa.estimate), np.nan, 1 - quantity / kappa.chance),
+        "pabak": np.where(q > 1, 1 - kappa.observed * q / (q - 1), np.nan),
+        "prevalence_index": np.where(q == 2, prevalence, np.nan),
+        "bias_index": np.where(q == 2, quantity, np.nan),
+        "quantity_disagreement": quantity,
+        "allocation_disagreement": np.maximum(kappa.observed - quantity, 0),
+        "homogeneity_statistic": np.where(df > 0, statistic, np.nan),
+        "homogeneity_p_value": np.where(df > 0, chi_square_test(statistic, df), np.nan),
+        "note": notes(reasons),
+    }
+
+
+def _stuart_maxwell(kappa: Conger) -> tuple[Array, Array]:
+    """The covariance of the margins' difference is the Laplacian of the disagreements."""
+    slots, slot = kappa.profiles.slots, kappa.shares.votes.slot
+    differ = slot[::2] != slot[1::2]
+    first, second, n = count_pairs(slot[::2][differ], slot[1::2][differ], kappa.frequency[differ])
+    limits.CROSSED_LEVELS.check(
+        slots.lengths.max(initial=0), "the test of homogeneity", "merge rare categories"
+    )
+    ends = Segments(np.concatenate((first, second)), len(slots.ids))
+    difference = ends.sum(np.concatenate((n, -n)))
+    network = Network.of_edges(slots, first, second, n)
+    return slots.sum(difference * network.solve(difference)), slots.lengths - network.n_components

@@ -1,0 +1,73 @@
+"""Dense category-by-category arrays with a dimension for each `by` column."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from polars_agrel import limits
+from polars_agrel.arrays import Array
+from polars_agrel.ratings.encoding import encode
+from polars_agrel.ratings.model import Ratings
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+DIMENSIONS = ("category_a", "category_b")
+
+
+def require_dense(n_groups: int, n_categories: int, layers: int) -> None:
+    limits.DENSE_CELLS.check(
+        layers * n_groups * n_categories**2,
+        f"a table of {n_categories:,} × {n_categories:,} categories for {n_groups:,} group(s)"
+        + (f", in {layers} layers," if layers > 1 else ""),
+        "filter to fewer groups, merge rare categories, or use `specific_agreement` or `category_kappa`",
+    )
+
+
+class Grid:
+    """Values are held as (group, category, category) until they are labelled."""
+
+    def __init__(self, ratings: Ratings, by: list[str], layers: int = 1) -> None:
+        self.ratings, self.by = ratings, by
+        self.levels = [encode([names]) for names in ratings.groups]
+        self.q = len(ratings.labels)
+        self.shape = (*(len(level.dictionary[0]) for level in self.levels), self.q, self.q)
+        require_dense(math.prod(self.shape[:-2]), self.q, layers)
+
+    def count(self, group: Array, first: Array, second: Array, weights: Array) -> Array:
+        cell = (group * self.q + first) * self.q + second
+        n_groups = self.ratings.n_groups
+        return np.bincount(cell, weights, n_groups * self.q**2).reshape(n_groups, self.q, self.q)
+
+    def labelled(
+        self, name: str, values: Array, absent: Any, extra: Mapping[str, Any] | None = None
+    ) -> xr.DataArray:
+        """`absent` fills combinations of the `by` columns that do not occur."""
+        import xarray as xr
+
+        dims = (*self.by, *DIMENSIONS)
+        indexes = [level.dictionary[0] for level in self.levels] + [self.ratings.labels] * 2
+        coords: dict[str, Any] = {dim: _index(labels) for dim, labels in zip(dims, indexes, strict=True)}
+        for key, layer in (extra or {}).items():
+            coords[key] = (DIMENSIONS, layer) if layer.ndim == 2 else (dims, self._place(layer, np.nan))
+        return xr.DataArray(self._place(values, absent), coords, dims, name)
+
+    def _place(self, values: Array, absent: Any) -> Array:
+        if len(self.levels) < 2:
+            return values.reshape(self.shape)
+        dense = np.full(self.shape, absent, values.dtype)
+        dense[tuple(level.codes for level in self.levels)] = values
+        return dense
+
+
+def _index(labels: pl.Series) -> Array:
+    if labels.null_count():
+        return np.array(labels.to_list(), dtype=object)
+    return (
+        np.array(labels.to_list(), dtype=str) if labels.dtype in (pl.String, pl.Enum) else labels.to_numpy()
+    )

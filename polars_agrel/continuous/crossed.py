@@ -1,0 +1,75 @@
+"""Two crossed factors with gaps: least squares, with the larger factor absorbed.
+
+Levels of the absorbed factor, usually subjects, that have equally many ratings enter only through
+their summed outer products. Cost therefore follows the ratings and the kept factor's square.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from polars_agrel import limits
+from polars_agrel.arrays import Array, Segments, sparse
+from polars_agrel.keys import factorize, pack
+from polars_agrel.laplacian import Network
+
+
+class Crossed:
+    def __init__(self, groups: Segments, subject: Array, rater: Array, value: Array, swap: Array) -> None:
+        """All but `swap` have an item for each rating. In a swapped group the raters are absorbed."""
+        self.groups, self.value, self.swap = groups, value, swap
+
+        def levels(usual: Array, swapped: Array) -> tuple[Segments, Segments]:
+            key = pack(groups.ids, np.where(swap[groups.ids], swapped, usual)) if swap.any() else usual
+            ids, examples = factorize(key)
+            return Segments(ids, len(examples)), Segments(groups.ids[examples], groups.n)
+
+        self.by_absorbed, self.absorbed = levels(subject, rater)
+        self.by_kept, self.kept = levels(rater, subject)
+        self.size = self.by_absorbed.lengths
+        limits.CROSSED_LEVELS.check(
+            self.kept.lengths.max(),
+            "a design with gaps and this many subjects and raters",
+            "pass `rater=None` for the one-way forms, or split the study with `by=`",
+        )
+        # A class is the absorbed levels of one group that have equally many ratings.
+        self.class_of, examples = factorize(pack(self.absorbed.ids, self.size))
+        self.classes, self.class_size = Segments(self.absorbed.ids[examples], groups.n), self.size[examples]
+
+        # A cell is one kept level within one class.
+        cell, examples = factorize(pack(self.class_of[self.by_absorbed.ids], self.by_kept.ids))
+        self.by_cell = Segments(cell, len(examples))
+        self.cell_class, self.cell_level = (
+            self.class_of[self.by_absorbed.ids[examples]],
+            self.by_kept.ids[examples],
+        )
+        ones, shape = np.ones(len(value)), (self.by_absorbed.n, self.by_kept.n)
+        self.together = sparse(ones, cell, self.by_absorbed.ids, (len(examples), shape[0])) @ sparse(
+            ones, self.by_absorbed.ids, self.by_kept.ids, shape
+        )
+        gather = Segments(self.cell_level, shape[1]).adder(1 / self.class_size[self.cell_class])
+        self.network = Network(self.kept, gather @ self.together)
+
+        self.deviation = self._within_absorbed(value)
+        effect = self.network.solve(self.by_kept.sum(self.deviation))
+        self.effect = effect - self.kept.mean(effect)[self.kept.ids]
+        self.explained = self._within_absorbed(self.effect[self.by_kept.ids])
+        self.residual = groups.sum((self.deviation - self.explained) ** 2)
+
+    def _within_absorbed(self, values: Array) -> Array:
+        return values - self.by_absorbed.mean(values)[self.by_absorbed.ids]
+
+    def unswapped(self, absorbed: Array, kept: Array, residual: Array) -> Array:
+        return np.array([np.where(self.swap, kept, absorbed), np.where(self.swap, absorbed, kept), residual])
+
+    @cached_property
+    def adjusted_sums(self) -> tuple[Array, Array]:
+        fitted = self.value - self.deviation + self.explained
+        beyond_kept = fitted - self.by_kept.mean(self.value)[self.by_kept.ids]
+        return self.groups.sum(beyond_kept**2), self.groups.sum(self.explained**2)
+
+    def sums_of_squares(self) -> Array:
+        """For subjects, raters and the residual."""
+        return self.unswapped(*self.adjusted_sums, self.residual)

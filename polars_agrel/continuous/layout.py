@@ -1,0 +1,180 @@
+"""Measurements by subject and rater, and the sums of squares that they split into."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.continuous.crossed import Crossed
+from polars_agrel.continuous.one_way import one_way_variances
+from polars_agrel.continuous.reml import crossed_variances
+from polars_agrel.keys import factorize, pack
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.units import Units
+
+
+class Term(NamedTuple):
+    sum_sq: Array
+    df: Array
+
+    @property
+    def mean_sq(self) -> Array:
+        return self.sum_sq / np.where(self.df > 0, self.df, np.nan)
+
+
+class TwoWay(NamedTuple):
+    """Each factor is adjusted for the other."""
+
+    subject: Term
+    rater: Term
+    residual: Term
+
+
+class Variances(NamedTuple):
+    subject: Array
+    rater: Array
+    residual: Array
+
+
+class Noise:
+    """Tells a sum of squares that is zero but for rounding from one that is small."""
+
+    def __init__(self, magnitude: Array, n: Array) -> None:
+        self._least = n * (2 * np.finfo(float).eps * magnitude) ** 2
+
+    def cleaned(self, sum_sq: Array, total: Array | float = 0.0) -> Array:
+        return np.where(sum_sq > self._least + 1e-22 * total, sum_sq, 0.0)
+
+
+class Layout:
+    def __init__(self, units: Units, n_groups: int, *, has_raters: bool) -> None:
+        self.units, self.has_raters = units, has_raters
+        self.subjects = Segments(units.group, n_groups)
+        self.n_subjects, self.n_ratings = self.subjects.lengths, self.subjects.sum(units.size)
+        # Measured from the group's first rating, so that a large offset costs no digits.
+        self.origin = self.subjects.first(units.value[units.starts])
+        self.value = units.value - self.origin.repeat(self.n_ratings.astype(np.int64))
+        self.mean = units.rows.mean(self.value)
+        self.deviation = self.value - self.mean.repeat(units.size)
+        self._rows = Segments.of_lengths(self.n_ratings.astype(np.int64))
+        self._noise = Noise(np.abs(self.origin), self.n_ratings)
+
+        centred = self.mean - (self.subjects.sum(units.size * self.mean) / self.n_ratings)[units.group]
+        between, within = self.subjects.sum(units.size * centred**2), self._rows.sum(self.deviation**2)
+        self._total = between + within
+        self.between = self._term(between, self.n_subjects - 1.0)
+        self.within = self._term(within, self.n_ratings - self.n_subjects)
+
+    @classmethod
+    def of(cls, ratings: Ratings) -> Layout:
+        return cls(ratings.units, ratings.n_groups, has_raters=ratings.rater_names is not None)
+
+    def _term(self, sum_sq: Array, df: Array) -> Term:
+        return Term(self._noise.cleaned(sum_sq, self._total) * (df > 0), np.maximum(df, 0))
+
+    @cached_property
+    def _raters(self) -> tuple[Segments, Segments]:
+        """The rater of each rating, numbered across groups, and the group of each rater."""
+        ids, examples = factorize(pack(self._rows.ids, self.units.rater))
+        return Segments(ids, len(examples)), Segments(self._rows.ids[examples], self.subjects.n)
+
+    @property
+    def n_raters(self) -> Array:
+        return self._raters[1].lengths
+
+    @cached_property
+    def is_complete(self) -> Array:
+        return self.n_ratings == self.n_subjects * self.n_raters
+
+    @cached_property
+    def _crossed(self) -> Crossed | None:
+        """The groups that have gaps."""
+        if self.is_complete.all() or not self.has_raters:
+            return None
+        groups, rows = self._rows.items_of(np.flatnonzero(~self.is_complete))
+        swap = (self.n_raters > self.n_subjects)[~self.is_complete]
+        return Crossed(groups, self.units.rows.ids[rows], self._raters[0].ids[rows], self.value[rows], swap)
+
+    @cached_property
+    def two_way(self) -> TwoWay:
+        """With anonymous raters, each rating counts as the only one of its rater."""
+        if not self.has_raters:
+            nothing = Term(0 * self.n_ratings, 0 * self.n_ratings)
+            return TwoWay(nothing, self.within, nothing)
+        by_rater, raters = self._raters
+        bias = by_rater.sum(self.deviation) / self.n_subjects[raters.ids]
+        residual = self._rows.sum((self.deviation - bias.take(by_rater.ids)) ** 2)
+        sums = np.array([self.between.sum_sq, self.n_subjects * raters.sum(bias**2), residual])
+        components = np.minimum(self.n_ratings, 1)
+        if self._crossed is not None:
+            sums[:, ~self.is_complete] = self._crossed.sums_of_squares()
+            components[~self.is_complete] = self._crossed.network.n_components
+        df = (
+            self.n_subjects - components,
+            self.n_raters - components,
+            self.within.df - self.n_raters + components,
+        )
+        return TwoWay(*map(self._term, sums, df))
+
+    @cached_property
+    def variances(self) -> Variances:
+        """From mean squares where the design is complete, and by REML where it has gaps."""
+        subject, rater, residual = (term.mean_sq for term in self.two_way)
+        found = np.array(
+            [(subject - residual) / self.n_raters, (rater - residual) / self.n_subjects, residual]
+        )
+        if self._crossed is not None:
+            gaps = ~self.is_complete
+            # Where the ratings vary in one way only, there is no likelihood to maximise.
+            only_subjects = self.within.sum_sq == 0
+            only_raters = (subject == 0) & (residual == 0)
+            fitted = ~np.isnan(residual) & ~only_subjects & ~only_raters
+            found[:, gaps] = crossed_variances(self._crossed, fitted[gaps])
+            found[2] *= residual > 0
+            by_rater, raters = self._raters
+            nothing = 0 * residual
+            found = np.where(
+                gaps & only_raters,
+                [nothing, raters.variance(by_rater.mean(self.value)) + nothing, nothing],
+                found,
+            )
+            found = np.where(
+                gaps & only_subjects, [self.subjects.variance(self.mean) + nothing, nothing, nothing], found
+            )
+            found *= self.between.sum_sq + self.within.sum_sq > 0
+        return Variances(*found)
+
+    @cached_property
+    def typical_size(self) -> Array:
+        """What multiplies the subjects' variance in the expected mean square between them."""
+        return (self.n_ratings - self.subjects.sum(self.units.size**2.0) / self.n_ratings) / self.between.df
+
+    @cached_property
+    def is_balanced(self) -> Array:
+        return (
+            self.subjects.sum(self.units.size != self.subjects.first(self.units.size)[self.units.group]) == 0
+        )
+
+    @cached_property
+    def one_way(self) -> tuple[Array, Array]:
+        """The variance between subjects and within them, leaving raters out of the model."""
+        within = self.within.mean_sq
+        between = (self.between.mean_sq - within) / self.typical_size
+        # Where sizes are equal and the variance between subjects is positive, REML gives the same.
+        by_reml = ~self.uses_moments & ~(self.is_balanced & (between > 0)) & ~np.isnan(between)
+        if not by_reml.any():
+            return between, within
+        fitted = by_reml & (within > 0)
+        sums = (self.subjects, self.units.size, self.mean, self.within.sum_sq)
+        reml = one_way_variances(*sums, between / within, fitted)
+        no_error = self.subjects.variance(self.mean) * (between > 0)
+        return np.where(fitted, reml[0], np.where(by_reml, no_error, between)), np.where(
+            fitted, reml[1], within
+        )
+
+    @cached_property
+    def uses_moments(self) -> Array:
+        return self.is_complete if self.has_raters else self.is_balanced

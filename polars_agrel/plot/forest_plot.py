@@ -1,0 +1,150 @@
+"""The forest plot: a coefficient for each site, and their pooled value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polars_agrel import limits
+from polars_agrel.arrays import Segments
+from polars_agrel.categorical.measure import Measure, rating_kind, report
+from polars_agrel.errors import AgrelError
+from polars_agrel.inference.intervals import Interval
+from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.source import Source
+from polars_agrel.results import ESTIMATE, Table
+from polars_agrel.study.sites import pool
+from polars_agrel.vocabulary import (
+    AnyFrame,
+    CoefficientName,
+    IntervalName,
+    Labels,
+    Level,
+    Names,
+    Seed,
+    Weights,
+    documented,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_NAMES = {
+    "agreement": "Observed agreement",
+    "cohen_kappa": "Cohen's kappa",
+    "fleiss_kappa": "Fleiss' kappa",
+    "conger_kappa": "Conger's kappa",
+    "gwet_ac": "Gwet's AC",
+    "brennan_prediger": "Brennan-Prediger coefficient",
+    "krippendorff_alpha": "Krippendorff's alpha",
+}
+_ROW_INCHES = 0.25
+
+
+@documented(by="The column, or columns, of the sites.")
+def forest(
+    frame: AnyFrame,
+    *,
+    by: Names,
+    coefficient: CoefficientName = "fleiss_kappa",
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    categories: Labels | None = None,
+    missing: Labels = (),
+    weights: Weights = None,
+    level: Level | None = None,
+    raters: Labels | None = None,
+    ci: IntervalName = "adjusted",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Seed = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Each site's coefficient and interval, and below them the pooled value of `heterogeneity`.
+
+    A marker's area follows the site's number of subjects.
+
+    Examples
+    --------
+    >>> from polars_agrel import datasets
+    >>> figure = datasets.load("multiple_sclerosis").agrel.plot.forest(by="site", coefficient="cohen_kappa")
+    >>> [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
+    ['New Orleans', 'Winnipeg', 'Pooled']
+    """
+    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(level))
+    if not source.columns.by:
+        raise AgrelError(f"`by` must name the column of sites; got {by!r}")
+    measure = Measure.choose(source, coefficient, weights, level, raters=raters)
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+
+    def draw(ratings: Ratings) -> Figure:
+        limits.FIGURE_LABELS.check(ratings.n_groups, "a forest plot", "filter to fewer sites")
+        statistic = measure.statistic(measure.select(ratings))
+        sites = report(statistic, interval, ratings.group_keys) | {"n_subjects": statistic.n_subjects}
+        pooled = pool(statistic, Segments(np.zeros(ratings.n_groups, np.int64), 1), interval.level)
+        names = [group_label(key, 60, 1) for key in ratings.group_keys()]
+        width = 6.2 + 0.075 * max(map(len, names), default=0)
+        figure, (panel,) = panels(min(len(names), 1), (width, 1.5 + _ROW_INCHES * (len(names) + 1.5)), ax)
+        _draw_sites(panel, names, sites)
+        _draw_pooled(panel, len(names) + 0.4, pooled)
+        variant = level or (weights if isinstance(weights, str) else None if weights is None else "weighted")
+        caption = _NAMES[coefficient] + (f" ({variant})" if variant else "")
+        caption += f" with {interval.level * 100:g}% confidence interval" if ci else ""
+        panel.set_xlabel(caption + _heterogeneity_text(pooled), fontsize=9)
+        return figure
+
+    return source.evaluate(draw, measure.detail)
+
+
+def _value_text(estimate: float, lower: float, upper: float) -> str:
+    if np.isnan(estimate):
+        return "undefined"
+    return (f"{estimate:.2f}" + ("" if np.isnan(lower) else f" [{lower:.2f}, {upper:.2f}]")).replace("-", "−")
+
+
+def _beside(ax: Axes, y: float, n: str, value: str, **style: Any) -> None:
+    where = {
+        "xy": (1, y),
+        "xycoords": ax.get_yaxis_transform(),
+        "textcoords": "offset points",
+        "annotation_clip": False,
+    }
+    options: dict[str, Any] = where | {"va": "center", "fontsize": 9} | style
+    ax.annotate(n, xytext=(46, 0), ha="right", **options)
+    ax.annotate(value, xytext=(56, 0), **options)
+
+
+def _draw_sites(ax: Axes, names: list[str], sites: Table) -> None:
+    y, n = np.arange(len(names)), sites["n_subjects"]
+    estimate, lower, upper = (sites[name] for name in ESTIMATE)
+    for row in y[::2]:
+        ax.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
+    ax.hlines(y, lower, upper, color=COLOURS[0], linewidth=1.3)
+    ax.scatter(estimate, y, s=12 + 60 * n / max(n.max(), 1), marker="s", color=COLOURS[0], zorder=3)
+    _beside(ax, -1, "Subjects", "Estimate", fontweight="bold")
+    for row in range(len(names)):
+        _beside(ax, row, f"{n[row]:,.0f}", _value_text(estimate[row], lower[row], upper[row]))
+    ax.set_yticks([*y, len(names) + 0.4], [*names, "Pooled"], fontsize=9, **PLAIN)
+    ax.get_yticklabels()[-1].set_fontweight("bold")
+    ax.set_ylim(len(names) + 1.2, -1.5)
+    ax.tick_params(axis="y", length=0)
+    ax.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _draw_pooled(ax: Axes, y: float, pooled: Table) -> None:
+    estimate, lower, upper = (pooled[name][0] for name in ESTIMATE)
+    _beside(ax, y, "", _value_text(estimate, lower, upper), fontweight="bold")
+    if not np.isnan(lower):
+        ax.fill([lower, estimate, upper, estimate], [y, y - 0.35, y, y + 0.35], color=COLOURS[1], zorder=3)
+        ax.axvline(estimate, color=INK, linestyle=":", linewidth=1, zorder=1)
+
+
+def _heterogeneity_text(pooled: Table) -> str:
+    q, df, p, i_squared = (pooled[name][0] for name in ("q", "df", "p_value", "i_squared"))
+    if np.isnan(q):
+        return ""
+    return f"\nQ = {q:.1f} on {df:.0f} df, p {'< 0.001' if p < 0.001 else f'= {p:.2g}'}, I² = {i_squared:.0%}"

@@ -1,0 +1,66 @@
+"""Drawing a square grid of values, with labels that stay readable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polars_agrel import limits
+from polars_agrel.arrays import Array
+from polars_agrel.plot.canvas import PLAIN, label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
+
+MOST_ANNOTATED = 25
+MOST_TICKS = 80
+
+
+def panel_size(labels: Sequence[Any]) -> tuple[float, float]:
+    limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
+    side = float(np.clip(0.45 * len(labels), 2.6, 11))
+    margin = 0.075 * max((len(line) for text in _tick_labels(labels) for line in text.split("\n")), default=0)
+    return side + margin + 1.5, side + 0.7 * margin + 1.0
+
+
+def _tick_labels(labels: Sequence[Any]) -> list[str]:
+    return [label(value, 24, 2) if len(labels) <= MOST_ANNOTATED else label(value, 32, 1) for value in labels]
+
+
+def draw_cells(
+    ax: Axes, values: Array, colours: str, span: tuple[float, float], number_format: str
+) -> AxesImage:
+    """NaN cells stay empty, so that several layers can share the axes."""
+    image = ax.imshow(
+        np.ma.masked_invalid(values), cmap=colours, vmin=span[0], vmax=span[1], interpolation="nearest"
+    )
+    if len(values) <= MOST_ANNOTATED:
+        is_dark = image.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114] < 0.5
+        for row, column in np.argwhere(~np.isnan(values)):
+            text = format(values[row, column], number_format).replace("-", "−")
+            colour = "white" if is_dark[row, column] else "black"
+            ax.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
+    return image
+
+
+def label_grid(ax: Axes, labels: Sequence[Any]) -> None:
+    texts, step = _tick_labels(labels), -(-len(labels) // MOST_TICKS)
+    style: dict[str, Any] = PLAIN | {"fontsize": 9 if len(labels) <= 40 else 7}
+    is_short = max(map(len, texts)) <= 4 and len(labels) <= MOST_ANNOTATED
+    slant: dict[str, Any] = (
+        {}
+        if is_short
+        else {
+            "rotation": 45 if len(labels) <= 12 else 90,
+            "ha": "right",
+            "va": "center",
+            "rotation_mode": "anchor",
+        }
+    )
+    ax.set_xticks(range(0, len(labels), step), texts[::step], **style, **slant)
+    ax.set_yticks(range(0, len(labels), step), texts[::step], **style)
+    ax.tick_params(length=0, pad=7)
+    ax.spines[:].set_color("#cccccc")

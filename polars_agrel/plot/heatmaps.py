@@ -1,0 +1,194 @@
+"""Heatmaps of the tables and of the pairwise kappas."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from polars_agrel.arrays import Array
+from polars_agrel.categorical import tables
+from polars_agrel.plot.canvas import INK, PLAIN, label, panels, title_panels
+from polars_agrel.plot.grids import draw_cells, label_grid, panel_size
+from polars_agrel.study import pairwise
+from polars_agrel.vocabulary import AnyFrame, Labels, Names, Weights, documented
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Three colour families, so that the three kinds of cell cannot be mistaken for one another.
+_KINDS = {
+    "interclass": ("Blues", (0, 1), "Above: interclass κ\n(1 = never confused)"),
+    "intraclass": ("Greys", (0, 1), "Diagonal: κ against\nthe other categories"),
+    "correlation": ("PuOr_r", (-0.6, 0.6), "Below: correlation λ\n(above 0 = confused)"),
+}
+
+
+@documented()
+def contingency_table(
+    frame: AnyFrame,
+    *,
+    subject: Names = "subject",
+    rater: str = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels = (),
+    raters: Labels | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The counts of `contingency_table`, the first rater in rows, with the agreements outlined.
+
+    Examples
+    --------
+    >>> from polars_agrel import datasets
+    >>> datasets.load("vision").agrel.plot.contingency_table().axes[0].get_ylabel()
+    'left_eye'
+    """
+    table = tables.contingency_table(
+        frame,
+        subject=subject,
+        rater=rater,
+        rating=rating,
+        by=by,
+        categories=categories,
+        missing=missing,
+        raters=raters,
+    )
+    figure, drawn = _table_panels(table, ax)
+    for panel, counts in drawn:
+        draw_cells(panel, counts.astype(float), "Blues", (0, max(counts.max(), 1)), ",.0f")
+        _outline_diagonal(panel, len(counts), INK)
+        panel.set_ylabel(label(table.attrs.get("rater_a", "First rater"), 40), **PLAIN)
+        panel.set_xlabel(label(table.attrs.get("rater_b", "Second rater"), 40), **PLAIN)
+    return figure
+
+
+@documented()
+def kappa_matrix(
+    frame: AnyFrame,
+    *,
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels = (),
+    ax: Axes | None = None,
+) -> Figure:
+    """The values of `kappa_matrix`, with a colour family and a key for each of its three kinds of cell.
+
+    Examples
+    --------
+    >>> from polars_agrel import datasets
+    >>> len(datasets.load("diagnoses").agrel.plot.kappa_matrix().axes[0].images)
+    3
+    """
+    table = tables.kappa_matrix(
+        frame, subject=subject, rater=rater, rating=rating, by=by, categories=categories, missing=missing
+    )
+    figure, drawn = _table_panels(table, ax)
+    images = {}
+    for panel, values in drawn:
+        for kind, (colours, span, _) in _KINDS.items():
+            images[kind] = draw_cells(
+                panel, np.where(table["kind"] == kind, values, np.nan), colours, span, "z.2f"
+            )
+        _outline_diagonal(panel, len(values), "black")
+    if ax is None:
+        figure.set_figheight(max(figure.get_figheight(), 4.6))
+        figure.set_figwidth(figure.get_figwidth() + 0.6)
+    host = drawn[-1][0]
+    for number, (kind, (_, span, title)) in enumerate(_KINDS.items()):
+        key = host.inset_axes((1.06, 0.73 - 0.35 * number, 0.42, 0.05))
+        figure.colorbar(
+            images[kind], cax=key, orientation="horizontal", ticks=[span[0], sum(span) / 2, span[1]]
+        )
+        key.set_title(title, fontsize=8, loc="left", pad=3)
+        key.tick_params(labelsize=7, length=2)
+    return figure
+
+
+@documented(min_subjects="Leave out pairs that share fewer subjects than this.")
+def pairwise_kappa(
+    frame: AnyFrame,
+    *,
+    min_subjects: int = 1,
+    subject: Names = "subject",
+    rater: str = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels = (),
+    weights: Weights = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """The estimates of `pairwise_kappa`. A cell is grey where a pair has none.
+
+    Examples
+    --------
+    >>> from polars_agrel import datasets
+    >>> datasets.load("diagnoses").agrel.plot.pairwise_kappa().axes[0].images[0].get_array().shape
+    (6, 6)
+    """
+    pairs = pairwise.pairwise_kappa(
+        frame.lazy(),
+        min_subjects=min_subjects,
+        subject=subject,
+        rater=rater,
+        rating=rating,
+        by=by,
+        categories=categories,
+        missing=missing,
+        weights=weights,
+        ci=None,
+    ).collect()
+    keys = pairs.columns[: pairs.columns.index("rater_a")]
+    groups = (
+        pairs.partition_by(pl.selectors.by_name(keys), as_dict=True)
+        if keys or pairs.is_empty()
+        else {(): pairs}
+    )
+    rosters = [
+        pl.concat([group["rater_a"], group["rater_b"]]).unique().sort().to_list() for group in groups.values()
+    ]
+    figure, axes = panels(len(groups), panel_size(max(rosters, key=len, default=[])), ax)
+    title_panels(axes, list(groups))
+    for panel, group, roster in zip(axes, groups.values(), rosters, strict=True):
+        place = {name: number for number, name in enumerate(roster)}
+        a, b = ([place[name] for name in group[side].to_list()] for side in ("rater_a", "rater_b"))
+        values = np.full((len(roster), len(roster)), np.nan)
+        values[a, b] = values[b, a] = group["estimate"].to_numpy()
+        panel.set_facecolor("#bbbbbb")
+        image = draw_cells(panel, values, "RdBu", (-1, 1), "z.2f")
+        label_grid(panel, roster)
+    figure.colorbar(
+        image, ax=axes, shrink=0.7, label="Cohen's kappa" if weights is None else "Weighted kappa"
+    )
+    return figure
+
+
+def _table_panels(table: xr.DataArray, ax: Axes | None) -> tuple[Figure, list[tuple[Axes, Array]]]:
+    labels, values = table["category_a"].to_numpy().tolist(), table.to_numpy()
+    places = list(np.ndindex(values.shape[:-2])) if labels else []
+    if table.ndim > 3:
+        # Not every combination of several `by` columns occurs.
+        places = [place for place in places if np.nan_to_num(values[place]).any()]
+    figure, axes = panels(len(places), panel_size(labels), ax)
+    levels: list[Any] = [table[dim].to_numpy() for dim in table.dims[:-2]]
+    title_panels(axes, [[names[at] for names, at in zip(levels, place, strict=True)] for place in places])
+    for panel in axes:
+        label_grid(panel, labels)
+    return figure, [(panel, values[place]) for panel, place in zip(axes, places, strict=True)]
+
+
+def _outline_diagonal(ax: Axes, size: int, colour: str) -> None:
+    from matplotlib.patches import Rectangle
+
+    for at in range(size):
+        ax.add_patch(
+            Rectangle((at - 0.5, at - 0.5), 1, 1, fill=False, edgecolor=colour, linewidth=1.4, clip_on=False)
+        )

@@ -1,0 +1,1 @@
+"""Between long ratings and the other shapes in which they are kept."""

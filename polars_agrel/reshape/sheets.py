@@ -1,0 +1,191 @@
+"""Sheets with a row for each subject, and a column for each rater or each category."""
+
+from collections.abc import Sequence
+from typing import Any, Generic
+
+import numpy as np
+import polars as pl
+
+from polars_agrel import limits
+from polars_agrel.errors import AgrelError, listed
+from polars_agrel.ratings.columns import find_columns, is_text, literal, require_free_names, schema_of
+from polars_agrel.ratings.spelling import TOTALS, fold_case
+from polars_agrel.vocabulary import Frame, Names, documented
+
+# Headings that are taken for a rater or a category only when asked for by name.
+_BOOKKEEPING = TOTALS | {
+    "",
+    "unnamed: 0",
+    "id",
+    "index",
+    "site",
+    "centre",
+    "center",
+    "date",
+    "mean",
+    "average",
+}
+_BOOKKEEPING |= {"note", "notes", "comment", "comments"}
+_MEANINGS = {
+    "subject": "The columns that identify a subject. `None` numbers the rows from 0, in a column `subject`.",
+    "by": "Columns to carry along, such as the site, when the others are taken by default.",
+}
+
+
+class _Sheet(Generic[Frame]):
+    def __init__(
+        self, frame: Frame, subject: Names | None, by: Names | None, argument: str, spread: Any
+    ) -> None:
+        self.frame: Frame = frame
+        self.schema = schema_of(frame)
+        self.subject = find_columns(self.schema, "subject", subject)
+        keys = self.subject + find_columns(self.schema, "by", by)
+        if spread is None:
+            spread = [name for name in self.schema if name not in keys]
+            if odd := [name for name in spread if fold_case(name) in _BOOKKEEPING or "_duplicated_" in name]:
+                raise AgrelError(
+                    f"column {listed(odd)} does not look like one of the {argument}; list those in "
+                    f"`{argument}=`, or carry this one along with `by=`"
+                )
+        self.spread = find_columns(self.schema, argument, spread, at_least=1)
+        if both := [name for name in self.spread if name in keys]:
+            raise AgrelError(f"column {both[0]!r} is both a key and one of the `{argument}`")
+        self.carried = [name for name in self.schema if name not in self.spread]
+        require_free_names(self.carried, ("rater", "rating", *(() if self.subject else ("subject",))))
+
+    def rows(self) -> pl.LazyFrame:
+        if not self.subject:
+            return self.frame.lazy().with_row_index("subject")
+        return self.frame.lazy().map_batches(self._without_totals, streamable=True, projection_pushdown=False)
+
+    def _without_totals(self, rows: pl.DataFrame) -> pl.DataFrame:
+        for name in (name for name in self.subject if is_text(self.schema[name])):
+            ids = rows.get_column(name).alias("id").cast(pl.String)
+            totals = ids.filter(ids.str.strip_chars().str.to_lowercase().is_in(list(TOTALS)))
+            if len(totals):
+                raise AgrelError(f"column {name!r} has a row of totals, {totals[0]!r}; filter it out")
+        return rows
+
+    @property
+    def index(self) -> list[str]:
+        return self.carried if self.subject else ["subject", *self.carried]
+
+    def like_source(self, long: pl.LazyFrame) -> Frame:
+        return long.collect() if isinstance(self.frame, pl.DataFrame) else long
+
+
+@documented(
+    frame="One row for each subject and one column for each rater.",
+    raters="The raters' columns; all others are carried along. By default, all but `subject` and `by`.",
+    **_MEANINGS,
+)
+def from_wide(
+    frame: Frame,
+    *,
+    subject: Names | None = "subject",
+    raters: Sequence[str] | None = None,
+    by: Names | None = None,
+) -> Frame:
+    """Long ratings, in columns `rater` and `rating`, from a sheet with a column for each rater.
+
+    Columns of mixed dtypes take a common one: numbers stay numbers, and anything mixed with text
+    becomes text. Empty cells become null ratings.
+
+    Examples
+    --------
+    >>> sheet = pl.DataFrame({"subject": [1, 2], "ann": [3, 4], "bob": [3.0, None]})
+    >>> sheet.agrel.from_wide().sort("subject", "rater").rows()
+    [(1, 'ann', 3.0), (1, 'bob', 3.0), (2, 'ann', 4.0), (2, 'bob', None)]
+    """
+    sheet = _Sheet(frame, subject, by, "raters", raters)
+    filled = sheet.spread
+    if isinstance(frame, pl.DataFrame):
+        # An empty column is read as text, which must not turn the others into text.
+        filled = [name for name in filled if frame.get_column(name).null_count() < frame.height] or filled
+    dtype = _common_dtype({sheet.schema[name] for name in filled} - {pl.Null()})
+    cast = sheet.rows().with_columns(_cast(literal(name), sheet.schema[name], dtype) for name in sheet.spread)
+    by_name = pl.selectors.by_name
+    return sheet.like_source(
+        cast.unpivot(
+            by_name(sheet.spread), index=by_name(sheet.index), variable_name="rater", value_name="rating"
+        )
+    )
+
+
+def _common_dtype(dtypes: set[Any]) -> Any:
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    if all(dtype.is_integer() or dtype == pl.Boolean for dtype in dtypes):
+        return pl.Int64
+    if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in dtypes):
+        return pl.Float64
+    if any(dtype.is_nested() for dtype in dtypes):
+        raise AgrelError(
+            f"the raters' columns are {listed(sorted(map(str, dtypes)))}; cast them to one dtype"
+        )
+    return pl.String
+
+
+def _cast(values: pl.Expr, dtype: Any, common: Any) -> pl.Expr:
+    if dtype.is_float() and common == pl.String:
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    # Through text, so that a Float32 0.1 stays 0.1.
+    return (values.cast(pl.String) if dtype == pl.Float32 != common else values).cast(common)
+
+
+@documented(
+    frame="One row for each subject and one column of counts for each category.",
+    categories="The count columns, in the scale's order. By default, all but `subject` and `by`.",
+    **_MEANINGS,
+)
+def from_counts(
+    frame: Frame,
+    *,
+    subject: Names | None = "subject",
+    categories: Sequence[str] | None = None,
+    by: Names | None = None,
+) -> Frame:
+    """Long ratings from a table of how many raters chose each category. An empty cell counts 0.
+
+    `rating` is an Enum of the columns' names. Counts do not say who gave a rating, so `rater` has
+    the dtype Null, which every statistic reads as anonymous.
+
+    Examples
+    --------
+    >>> counts = pl.DataFrame({"subject": [1, 2, 3], "no": [3, 0, 1], "yes": [0, 3, 2]})
+    >>> round(counts.agrel.from_counts().agrel.fleiss_kappa()["estimate"].item(), 2)
+    0.55
+    """
+    sheet = _Sheet(frame, subject, by, "categories", categories)
+    scale = pl.Series("rating", sheet.spread, pl.Enum(sheet.spread))
+    rows = sheet.rows()
+
+    def expand(batch: pl.DataFrame) -> pl.DataFrame:
+        counts = np.column_stack([_counts(batch.get_column(name)) for name in sheet.spread])
+        row, category = np.divmod(repeat_cells(counts), len(sheet.spread))
+        return batch.select(pl.selectors.by_name(sheet.index))[row].with_columns(
+            rater=None, rating=scale[category]
+        )
+
+    schema = {name: dtype for name, dtype in rows.collect_schema().items() if name in sheet.index}
+    schema = {name: schema[name] for name in sheet.index} | {"rater": pl.Null(), "rating": scale.dtype}
+    return sheet.like_source(rows.map_batches(expand, schema=schema, streamable=True))
+
+
+def _counts(values: pl.Series) -> Any:
+    if not values.dtype.is_numeric() and values.null_count() < len(values):
+        raise AgrelError(
+            f"column {values.name!r} holds {listed(values.alias('').drop_nulls().head(3))}, not counts; "
+            "cast it, or list only the count columns in `categories=`"
+        )
+    return np.nan_to_num(values.alias("").cast(pl.Float64).to_numpy(), posinf=np.inf, neginf=-np.inf)
+
+
+def repeat_cells(counts: Any) -> Any:
+    """The flat index of each cell, as many times as the cell says."""
+    if len(wrong := counts[~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))]):
+        raise AgrelError(
+            f"counts must be whole numbers of zero or more, not shares; got {listed(wrong.tolist())}"
+        )
+    limits.RESHAPED_CELLS.check(counts.sum(), "a row for each rating", "check that these are counts")
+    return np.arange(counts.size).repeat(counts.ravel().astype(np.int64))

@@ -1,0 +1,142 @@
+"""Do the sites differ, and what is their mean?"""
+
+from typing import Any
+
+import numpy as np
+
+from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.measure import Measure, rating_kind
+from polars_agrel.errors import AgrelError
+from polars_agrel.inference.adjusted import Adjusted
+from polars_agrel.inference.distributions import chi_square_test, t_critical
+from polars_agrel.inference.intervals import require_level
+from polars_agrel.inference.jackknife import jackknife_error
+from polars_agrel.inference.statistic import Statistic
+from polars_agrel.ratings.columns import find_columns, schema_of
+from polars_agrel.ratings.encoding import encode
+from polars_agrel.ratings.model import Ratings
+from polars_agrel.ratings.source import Source
+from polars_agrel.results import ESTIMATE, GROUP, NOTE, Table, floats, integers, notes
+from polars_agrel.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
+
+_COLUMNS = (
+    ESTIMATE
+    | floats("q")
+    | integers("df")
+    | floats("p_value", "i_squared", "tau_squared")
+    | integers("n_groups")
+    | NOTE
+)
+
+
+@documented(across="The column, or columns, of the sites to compare. Subject ids are local to a site.")
+def heterogeneity(
+    frame: Frame,
+    *,
+    across: Names,
+    coefficient: CoefficientName = "fleiss_kappa",
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels = (),
+    weights: Weights = None,
+    level: Level | None = None,
+    raters: Labels | None = None,
+    confidence_level: float = 0.95,
+) -> Frame:
+    """A random-effects mean of the sites' coefficients, and Cochran's test that they are equal.
+
+    A site of n subjects has variance s² / n, with one s² for all sites, because a small site's own
+    standard error shrinks as its kappa rises. `tau_squared` is DerSimonian and Laird's variance
+    between sites, and `i_squared` is its share of the total, from 0 to 1. The interval is Hartung and
+    Knapp's, widened to allow for the bias of a coefficient in small samples. Sites whose coefficient
+    is undefined are left out, and `note` counts them.
+
+    References
+    ----------
+    DerSimonian and Laird (1986), Controlled Clinical Trials 7, 177-188.
+    Hartung and Knapp (2001), Statistics in Medicine 20, 3875-3889.
+
+    Examples
+    --------
+    Is agreement different in the two cities? There is no sign of it.
+
+    >>> from polars_agrel import datasets
+    >>> study = datasets.load("multiple_sclerosis")
+    >>> study.agrel.heterogeneity(across="site", coefficient="cohen_kappa")["p_value"].item() > 0.3
+    True
+    """
+    schema = schema_of(frame)
+    outer, sites = find_columns(schema, "by", by), find_columns(schema, "across", across, at_least=1)
+    if both := set(outer) & set(sites):
+        raise AgrelError(f"column {both.pop()!r} is in both `by` and `across`; take it out of one")
+    source = Source(frame, subject, rater, rating, outer + sites, categories, missing, rating_kind(level))
+    measure = Measure.choose(source, coefficient, weights, level, raters=raters)
+    confidence = require_level(confidence_level)
+
+    def compute(ratings: Ratings) -> Table:
+        studies = Segments(np.zeros(ratings.n_groups, np.int64), 1)
+        if outer:
+            names, codes = encode(ratings.groups[: len(outer)])
+            studies = Segments(codes.astype(np.int64), len(names[0]))
+        return pool(measure.statistic(measure.select(ratings)), studies, confidence) | {GROUP: studies.starts}
+
+    return source.derive(compute, _COLUMNS, measure.detail, by=outer, in_blocks=False)
+
+
+def pool(statistic: Statistic, studies: Segments, level: float) -> Table:
+    """`studies` says which sites, the statistic's groups, belong together."""
+    usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1)
+    sites = Segments(studies.ids[usable], studies.n)
+    n, estimate = statistic.n_subjects[usable], statistic.estimate[usable]
+    df = np.where(sites.lengths > 1, sites.lengths - 1, np.nan)
+
+    def weighted_mean(values: Array, weight: Array) -> Array:
+        known = ~np.isnan(values)
+        return sites.sum(np.where(known, weight * values, 0)) / sites.sum(weight * known)
+
+    variance = weighted_mean(n * jackknife_error(statistic)[usable] ** 2, n - 1)
+    adjusted = Adjusted.of(statistic)
+    # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
+    variance = np.where(variance > 0, variance, weighted_mean(n * adjusted.spread[usable] ** 2, n - 1))
+    precision = n / variance[sites.ids]
+    q = sites.sum(precision * (estimate - weighted_mean(estimate, n)[sites.ids]) ** 2) + 0 * df
+    total = sites.sum(precision)
+    tau_squared = np.maximum(q - df, 0) / (total - sites.sum(precision**2) / total)
+
+    weight = 1 / (1 / precision + np.nan_to_num(tau_squared)[sites.ids])
+    mean = weighted_mean(estimate, weight)
+    scatter = sites.sum(weight * (estimate - mean[sites.ids]) ** 2) / df
+    reach = t_critical(df, level) * np.sqrt(np.maximum(scatter, 1) / sites.sum(weight))
+    # Each site's bias is of order 1/n and does not average out, while the interval keeps narrowing.
+    bias = np.nan_to_num(weighted_mean(np.nan_to_num(_jackknife_bias(statistic)[usable]), weight))
+    lowest = sites.min(statistic.lowest[usable])
+
+    left_out = studies.lengths - sites.lengths
+    reasons: list[tuple[Array, Any]] = [(np.isnan(df), "fewer than two sites have a defined coefficient")]
+    reasons += [
+        (
+            left_out == count,
+            f"{count:,} site(s) left out: the coefficient is undefined, or rests on one subject",
+        )
+        for count in np.unique(left_out[left_out > 0]).tolist()
+    ]
+    return {
+        "estimate": mean,
+        "ci_lower": np.maximum(mean - np.maximum(bias, 0) - reach, lowest),
+        "ci_upper": np.minimum(mean - np.minimum(bias, 0) + reach, 1),
+        "q": q,
+        "df": df,
+        "p_value": chi_square_test(q, df),
+        "i_squared": np.maximum(q - df, 0) / np.maximum(q, df),
+        "tau_squared": tau_squared,
+        "n_groups": sites.lengths,
+        "note": notes(reasons),
+    }
+
+
+def _jackknife_bias(statistic: Statistic) -> Array:
+    n = statistic.groups.sum(statistic.frequency)
+    return (n - 1) / n * statistic.groups.sum(statistic.frequency * statistic.changes)

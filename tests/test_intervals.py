@@ -1,0 +1,203 @@
+"""The adjusted, Wald and bootstrap intervals."""
+
+import io
+import sys
+
+import numpy as np
+import oracle
+import polars as pl
+import pytest
+from helpers import COEFFICIENTS, assert_close, assert_same, designs, long, random_design
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import polars_agrel as agrel
+from polars_agrel import progress
+
+LIMITS = ("estimate", "ci_lower", "ci_upper")
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "want"),
+    [
+        ("fleiss_kappa", (10, 0, 10), (1, 0.639241, 1)),
+        ("fleiss_kappa", (40, 5, 5), (0.607843, 0.208288, 0.853651)),
+        ("gwet_ac", (40, 5, 5), (0.865772, 0.681672, 0.948631)),
+        ("agreement", (20, 0, 0), (1, 0.820010, 1)),
+        ("specific_agreement", (5, 5, 40), (0.666667, 0.344743, 0.895609)),
+    ],
+)
+def test_adjusted_worked_examples(run, name, counts, want):
+    frame = long(["aa"] * counts[0] + ["ab"] * counts[1] + ["bb"] * counts[2])
+    assert_close(run(frame, name).select(LIMITS).row(0), want, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in COEFFICIENTS if name != "conger_kappa"] + ["ordinal_alpha"]
+)
+@pytest.mark.parametrize("family", [None, "quadratic", "radical"])
+def test_adjusted_follows_its_recipe(name, family):
+    frame, scale = random_design(5), [1, 2, 4, 7]
+    counts, w = (
+        oracle.counts_of(oracle.paired(oracle.subjects_of(frame)), scale),
+        oracle.weight_matrix(family, scale),
+    )
+    sizes, (pairs, shares) = counts.sum(axis=1), oracle.pseudo_pairs(range(4))
+    rows = np.vstack([counts, *(sizes.mean() / 2 * np.eye(4)[list(pair)].sum(axis=0) for pair in pairs)])
+    floor = {"agreement": 0, "gwet_ac": 1 - 1 / (1 - w.mean()), "brennan_prediger": 1 - 1 / (1 - w.mean())}
+    floor = floor.get(name, -1 / (sizes.min() - 1))
+    want = oracle.adjusted_limits(
+        lambda frequency: oracle.from_counts(name, rows, frequency, w),
+        np.r_[np.ones(len(counts)), shares],
+        len(counts),
+        0 if name == "agreement" else min(floor, -1),
+        floor,
+    )
+    if name == "ordinal_alpha":
+        result = frame.agrel.krippendorff_alpha(level="ordinal")
+    else:
+        result = frame.agrel.summary(weights=family).filter(coefficient=name)
+    assert_close(result.select("ci_lower", "ci_upper").row(0), want)
+
+
+@pytest.mark.parametrize("family", [None, "quadratic"])
+def test_adjusted_cohen_gives_each_rater_one_side(family):
+    frame, scale = random_design(6, n=20, raters=2, gaps=0), [1, 2, 4, 7]
+    w, (pairs, shares) = oracle.weight_matrix(family, scale), oracle.pseudo_pairs(range(4))
+    cells = np.vstack([np.searchsorted(scale, frame["rating"]).reshape(20, 2), pairs])
+
+    def kappa(frequency):
+        table = np.zeros((4, 4))
+        np.add.at(table, tuple(cells.T), frequency / frequency.sum())
+        return oracle.corrected((table * w).sum(), table.sum(axis=1) @ w @ table.sum(axis=0))
+
+    want = oracle.adjusted_limits(kappa, np.r_[np.ones(20), shares], 20, -1, -1)
+    assert_close(frame.agrel.cohen_kappa(weights=family).select("ci_lower", "ci_upper").row(0), want)
+
+
+@given(designs(), st.sampled_from([None, "quadratic", "bipolar"]), st.sampled_from(["drop", "keep"]))
+def test_adjusted_always_has_width_and_holds_the_estimate(frame, weights, unpaired):
+    result = frame.agrel.summary(weights=weights, unpaired=unpaired)
+    for estimate, lower, upper in (
+        result.filter(pl.col("n_subjects") > 1).select(LIMITS).drop_nulls("estimate").rows()
+    ):
+        assert lower - 1e-12 <= estimate <= upper <= 1
+        assert upper > lower
+
+
+@pytest.mark.parametrize("q", [4, 30])
+def test_unused_and_renamed_labels_do_not_move_a_kappas_interval(q):
+    frame = random_design(7, n=60, scale=range(q))
+    plain = frame.agrel.fleiss_kappa().select(LIMITS)
+    assert_same(frame.agrel.fleiss_kappa(categories=range(-3, 50)).select(LIMITS), plain)
+    assert_same(frame.with_columns(pl.col("rating") * 7 % 31).agrel.fleiss_kappa().select(LIMITS), plain)
+
+
+def test_default_interval_covers_a_small_site():
+    frame = agrel.datasets.simulate(
+        n_sites=1500, n_subjects=20, n_raters=3, kappa=0.8, shares=[0.85, 0.15], rng=0
+    )
+    for call in (agrel.fleiss_kappa, agrel.conger_kappa, agrel.krippendorff_alpha, agrel.category_kappa):
+        covered = call(frame, by="site").select(pl.lit(0.8).is_between("ci_lower", "ci_upper").mean())
+        assert covered.item() > 0.93
+
+
+def test_wald_is_gwets_linearisation():
+    """The standard errors that irrCAC 0.4.4 gives for these designs."""
+    frame = random_design(10, n=15, raters=3, gaps=0.35)
+    result = frame.agrel.summary(ci="wald", unpaired="keep", weights="linear")
+    assert result["n_unpaired"].min() > 0
+    assert_close(result["se"][1:4], [0.305980142352, 0.289299211677, 0.326319322048])
+    complete = random_design(4, n=15, gaps=0).agrel.summary(ci="wald", weights="linear")
+    assert_close(complete["se"][5], 0.130830830702)
+    row = result.row(1, named=True)
+    assert_close(row["estimate"] - row["ci_lower"], stats.t.ppf(0.975, row["n_subjects"] - 1) * row["se"])
+
+
+def test_de_vets_intervals_widen_both_sides():
+    """R's prop.test gives the same score interval for 36 of 50."""
+    frame = long(["aa"] * 17 + ["ab"] * 14 + ["bb"] * 19)
+    reach = stats.norm.ppf(0.975) * np.sqrt(0.72 * 0.28 / 50) + 0.01
+    assert_close(
+        frame.agrel.agreement(ci="continuity").select(LIMITS).row(0), [0.72, 0.72 - reach, 0.72 + reach]
+    )
+    score = stats.binomtest(36, 50).proportion_ci(method="wilsoncc")
+    assert_close(frame.agrel.agreement(ci="fleiss").select(LIMITS).row(0), [0.72, *score])
+    score = stats.binomtest(17, 24).proportion_ci(method="wilsoncc")
+    assert_close(frame.agrel.specific_agreement(ci="fleiss").select(LIMITS).row(0), [17 / 24, *score])
+    assert_close(long(["aa", "bb"] * 25).agrel.agreement(ci="continuity").select(LIMITS).row(0), [1, 0.99, 1])
+
+
+@pytest.mark.parametrize("name", [*COEFFICIENTS, "ordinal_alpha"])
+def test_bootstrap_matches_plain_resampling(name):
+    frame, scale = random_design(8, n=30, raters=3), [1, 2, 4, 7]
+    subjects, w = oracle.paired(oracle.subjects_of(frame)), oracle.weight_matrix("linear", scale)
+    picks = np.random.default_rng(0).integers(len(subjects), size=(800, len(subjects)))
+    plain = [oracle.coefficient(name, [subjects[i] for i in pick], scale, w) for pick in picks]
+    if name == "ordinal_alpha":
+        result = frame.agrel.krippendorff_alpha(level="ordinal", ci="bootstrap", rng=0)
+    else:
+        result = frame.agrel.summary(weights="linear", ci="bootstrap", rng=0).filter(coefficient=name)
+    se = result["se"].item()
+    assert se == pytest.approx(np.std(plain), rel=0.1)
+    assert result.select("ci_lower", "ci_upper").row(0) == pytest.approx(
+        np.quantile(plain, [0.025, 0.975]), abs=0.4 * se
+    )
+
+
+def test_bootstrap_of_a_proportion_is_binomial():
+    result = long(["aa"] * 300 + ["ab"] * 100).agrel.agreement(ci="bootstrap", rng=0, n_resamples=20_000)
+    want = stats.binom.ppf([0.025, 0.975], 400, 0.75) / 400
+    assert result.select("ci_lower", "ci_upper").row(0) == pytest.approx(want, abs=1.01 / 400)
+
+
+@pytest.mark.parametrize("name", ["summary", "category_kappa", "pairwise_kappa"])
+def test_a_groups_draws_are_its_own(name):
+    """So many sites that they are resampled in several blocks."""
+    frame = agrel.datasets.simulate(n_sites=45, n_subjects=12, rng=0).filter(
+        pl.col("rating") + pl.col("site") > 0
+    )
+    options = {"by": "site", "ci": "bootstrap", "rng": 3, "n_resamples": 50 if name != "summary" else 3000}
+    if name == "summary":
+        frame = pl.concat(
+            [frame, agrel.datasets.simulate(n_sites=700, n_subjects=2, rng=0).filter(pl.col("site") > 44)]
+        )
+        name, options["n_resamples"] = "conger_kappa", 3000
+    everything = getattr(frame.agrel, name)(**options)
+    for site in (0, frame["site"].max()):
+        alone = getattr(frame.filter(site=site).reverse().lazy().agrel, name)(**options).collect()
+        assert_same(alone, everything.filter(site=site))
+
+
+def test_an_unseeded_query_repeats_itself_and_seeds_differ(diagnoses):
+    query = diagnoses.lazy().agrel.fleiss_kappa(ci="bootstrap", n_resamples=50)
+    assert query.collect().equals(query.collect())
+    assert (
+        len(
+            {
+                diagnoses.agrel.fleiss_kappa(ci="bootstrap", n_resamples=50, rng=seed)["se"].item()
+                for seed in range(3)
+            }
+        )
+        == 3
+    )
+
+
+def test_undefined_resamples_are_counted():
+    note = long(["aa"] * 9 + ["bb"]).agrel.fleiss_kappa(ci="bootstrap", rng=0)["note"].item()
+    assert int(note.split()[2]) == pytest.approx(2000 * 0.9**10, abs=80)
+
+
+@pytest.mark.parametrize(("is_terminal", "is_notebook"), [(True, False), (False, True), (False, False)])
+def test_progress_shows_only_to_a_person(monkeypatch, diagnoses, is_terminal, is_notebook):
+    stream = io.StringIO()
+    stream.isatty = lambda: is_terminal
+    monkeypatch.setattr(sys, "stderr", stream)
+    if is_notebook:
+        monkeypatch.setitem(sys.modules, "ipykernel", object())
+    diagnoses.agrel.fleiss_kappa(ci="bootstrap", n_resamples=8)
+    assert stream.getvalue() == ""
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    diagnoses.agrel.fleiss_kappa(ci="bootstrap", n_resamples=8)
+    assert ("bootstrap" in stream.getvalue()) == (is_terminal or is_notebook)
