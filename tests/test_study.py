@@ -25,8 +25,10 @@ ROUNDS = pl.concat(
 
 def test_heterogeneity_is_dersimonian_and_laird_with_one_variance(run):
     frame = agrel.datasets.simulate(n_subjects=[30, 50, 200, 80], kappa=[0.3, 0.65, 0.5, 0.45], rng=0)
-    estimate, se, n = frame.agrel.fleiss_kappa(by="site").select("estimate", "se", "n_subjects").to_numpy().T
-    theirs = combine_effects(estimate, np.average(n * se**2, weights=n - 1) / n, method_re="dl")
+    sites = frame.agrel.fleiss_kappa(by="site")
+    estimate, se, n, expected = sites.select("estimate", "se", "n_subjects", "expected").to_numpy().T
+    information = n * (1 - expected)
+    theirs = combine_effects(estimate, np.mean(information * se**2) / information, method_re="dl")
     ours = run(frame, "heterogeneity", across="site").row(0, named=True)
     found = [
         ours[name] for name in ("estimate", "q", "df", "p_value", "i_squared", "tau_squared", "n_groups")
@@ -55,10 +57,12 @@ def test_perfect_and_undefined_sites(run):
 
 
 def test_identical_small_sites_raise_few_alarms():
-    frame = agrel.datasets.simulate(n_sites=8000, n_subjects=20, n_raters=2, shares=[0.7, 0.3], rng=0)
+    frame = agrel.datasets.simulate(
+        n_sites=8000, n_subjects=20, n_raters=4, kappa=0.85, shares=[0.9, 0.1], rng=0
+    )
     result = frame.with_columns(study=pl.col("site") // 20).agrel.heterogeneity(across="site", by="study")
     assert (result["p_value"] < 0.05).mean() <= 0.08
-    assert result.select(pl.lit(0.6).is_between("ci_lower", "ci_upper").mean()).item() >= 0.92
+    assert result.select(pl.lit(0.85).is_between("ci_lower", "ci_upper").mean()).item() >= 0.92
 
 
 @pytest.mark.parametrize(("paired", "se"), [(True, 0.360494), (False, 0.469823)])

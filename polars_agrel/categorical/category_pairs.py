@@ -81,13 +81,16 @@ class PairRows:
         is_other = other != slot[sample][copies.ids]
         kinds, other = copies.ids[is_other], other[is_other]
         one, two = Segments(unit, len(units.size)).pairs("the intervals of the kappa matrix")
-        alone, none = sample[kinds], np.zeros(len(one), np.int64)
-        found = np.hstack((
-            rows(slot[alone], other, np.bincount(kind, frequency)[kinds], size[alone], held[alone], 0 * alone),
-            rows(slot[one], slot[two], frequency[one], size[one], held[one], held[two]),
-            rows(slot[one], slot[two], -frequency[one], size[one], held[one], none),
-            rows(slot[one], slot[two], -frequency[one], size[one], none, held[two]),
-        ))  # fmt: skip
+        alone, moved, sizes, none = sample[kinds], frequency[one], size[one], np.zeros(len(one), np.int64)
+        of_kind = np.bincount(kind, frequency)[kinds]
+        found = np.hstack(
+            (
+                rows(slot[alone], other, of_kind, size[alone], held[alone], 0 * alone),
+                rows(slot[one], slot[two], moved, sizes, held[one], held[two]),
+                rows(slot[one], slot[two], -moved, sizes, held[one], none),
+                rows(slot[one], slot[two], -moved, sizes, none, held[two]),
+            )
+        )
         # Subjects with neither category are alike whatever their size.
         neither = ratings.counts["n_subjects"][slots.ids[low]] - np.bincount(found[0], found[1], len(low))
         zero = np.zeros(len(low), np.int64)

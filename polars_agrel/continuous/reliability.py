@@ -1,6 +1,6 @@
 """The public intraclass correlations, and the analysis of variance behind them."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from polars_agrel.arrays import Array
 from polars_agrel.continuous.icc_intervals import large_sample_limits, ratio_limits, satterthwaite_limits
 from polars_agrel.continuous.layout import Layout, Term
+from polars_agrel.errors import require_choice
 from polars_agrel.inference.distributions import f_test
 from polars_agrel.inference.intervals import require_level
 from polars_agrel.ratings.model import Ratings
@@ -60,7 +61,10 @@ _ANOVA_COLUMNS = (
 )
 
 
-@documented()
+@documented(
+    ci='For ICC(2,·) in a complete design: `"classic"` is Shrout and Fleiss\' interval, and `"mls"` the modified '
+    "large-sample one, which keeps its coverage with few raters who differ. With gaps it is always `mls`."
+)
 def icc(
     frame: Frame,
     *,
@@ -69,6 +73,7 @@ def icc(
     rating: str = "rating",
     by: Names | None = None,
     missing: Labels = (),
+    ci: Literal["classic", "mls"] = "classic",
     confidence_level: float = 0.95,
 ) -> Frame:
     """Shrout and Fleiss' six intraclass correlations, keyed by `form`.
@@ -92,8 +97,9 @@ def icc(
     [0.17, 0.29, 0.71, 0.44, 0.62, 0.91]
     """
     source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
+    require_choice("ci", ci, ("classic", "mls"))
     level = require_level(confidence_level)
-    return source.derive(lambda ratings: _icc_table(ratings, level), _ICC_COLUMNS, Detail.SUBJECTS)
+    return source.derive(lambda ratings: _icc_table(ratings, ci, level), _ICC_COLUMNS, Detail.SUBJECTS)
 
 
 @documented()
@@ -148,7 +154,7 @@ def _why_no_model(layout: Layout, *, two_way: bool) -> Reasons:
     return [*reasons, (layout.between.sum_sq + layout.within.sum_sq == 0, "all ratings are the same")]
 
 
-def _models(layout: Layout, level: float) -> list[_Model]:
+def _models(layout: Layout, ci: str, level: float) -> list[_Model]:
     between, within = layout.one_way
     limits = ratio_limits(between, within, layout.typical_size, (layout.between.df, layout.within.df), level)
     one_way = _Model(
@@ -158,12 +164,12 @@ def _models(layout: Layout, level: float) -> list[_Model]:
     table, variances = layout.two_way, layout.variances
     subject, error = variances.subject, variances.rater + variances.residual
     sizes = (layout.n_ratings - layout.n_raters) / table.subject.df, layout.within.df / table.rater.df
-    absolute = satterthwaite_limits(
-        table, np.where(layout.uses_moments, subject / (subject + error), np.nan), level
-    )
-    if not layout.uses_moments.all():
+    is_classic, estimate = layout.uses_moments & (ci == "classic"), subject / (subject + error)
+    absolute = satterthwaite_limits(table, np.where(is_classic, estimate, np.nan), level)
+    if not is_classic.all():
+        lower, upper = large_sample_limits(table, variances, sizes, level)
         absolute = list(
-            np.where(layout.uses_moments, absolute, large_sample_limits(table, variances, sizes, level))
+            np.where(is_classic, absolute, [np.minimum(lower, estimate), np.maximum(upper, estimate)])
         )
     consistent = ratio_limits(
         subject, variances.residual, sizes[0], (table.subject.df, table.residual.df), level
@@ -177,11 +183,11 @@ def _models(layout: Layout, level: float) -> list[_Model]:
     ]
 
 
-def _icc_table(ratings: Ratings, level: float) -> Table:
+def _icc_table(ratings: Ratings, ci: str, level: float) -> Table:
     layout = Layout.of(ratings)
     harmonic = layout.n_subjects / layout.subjects.sum(1 / ratings.units.size)
     k = np.where(layout.is_balanced, layout.n_ratings / layout.n_subjects, harmonic)
-    models = _models(layout, level)
+    models = _models(layout, ci, level)
     tables = {}
     for number, (form, description) in enumerate(_FORMS.items()):
         model, averaged = models[number % 3], k if number >= 3 else 1.0

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from polars_agrel import limits
 from polars_agrel.errors import AgrelError
@@ -35,8 +38,21 @@ def label(value: Any, width: int = 28, lines: int = 2) -> str:
     return "\n".join(textwrap.wrap(text, width)) or text
 
 
-def group_label(key: Iterable[Any], width: int = 40, lines: int = 2) -> str:
-    return label(", ".join(map(_text, key)), width, lines)
+def group_label(columns: Sequence[str], key: Iterable[Any], width: int = 40, lines: int = 2) -> str:
+    """A bare number says little, so it gets its column's name."""
+    parts = (
+        value if isinstance(value, str) else f"{name} {_text(value)}"
+        for name, value in zip(columns, key, strict=True)
+    )
+    return label(", ".join(parts), width, lines)
+
+
+def reading_order(names: pl.Series) -> list[int]:
+    """For sorted names, the order that puts "r2" before "r10". An Enum keeps its own."""
+    if names.dtype != pl.String:
+        return list(range(len(names)))
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name or "") for name in names]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def panels(count: int, size: tuple[float, float], ax: Axes | None) -> tuple[Figure, list[Axes]]:
@@ -65,9 +81,9 @@ def panels(count: int, size: tuple[float, float], ax: Axes | None) -> tuple[Figu
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def title_panels(axes: Sequence[Axes], keys: Sequence[Iterable[Any]]) -> None:
+def title_panels(axes: Sequence[Axes], columns: Sequence[str], keys: Sequence[Iterable[Any]]) -> None:
     for ax, key in zip(axes, keys, strict=True):
-        if text := group_label(key):
+        if text := group_label(columns, key):
             ax.set_title(text, fontsize=10, fontweight="bold", **PLAIN)
 
 

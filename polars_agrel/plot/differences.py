@@ -11,7 +11,16 @@ from polars_agrel.continuous.two_raters import bland_altman_table, paired_values
 from polars_agrel.continuous.with_the_mean import deviation_table, measurements, upper_limit
 from polars_agrel.errors import AgrelError, require_choice
 from polars_agrel.inference.intervals import require_level
-from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, label, panels, say_empty, title_panels
+from polars_agrel.plot.canvas import (
+    COLOURS,
+    INK,
+    PLAIN,
+    label,
+    panels,
+    reading_order,
+    say_empty,
+    title_panels,
+)
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.names import require_two
 from polars_agrel.ratings.reduction import Detail
@@ -69,7 +78,7 @@ def bland_altman(
 
     def draw(ratings: Ratings) -> Figure:
         figure, axes = panels(ratings.n_groups, _PANEL, ax)
-        title_panels(axes, ratings.group_keys())
+        title_panels(axes, source.columns.by, ratings.group_keys())
         if pair is None:
             _against_the_mean(axes, ratings, method, level, rating, own_figure=ax is None)
         else:
@@ -115,6 +124,7 @@ def _against_the_mean(
         if ratings.rater_names is None or len(roster) > _MOST_IN_LEGEND:
             _scatter(ax, x, y, 0, len(x))
         else:
+            roster = roster[reading_order(ratings.rater_names[roster])]
             # In slices, so that no rater's points hide all the others'.
             slices = 1 + min(len(x) // _MOST_VECTOR_POINTS, 9)
             for part in range(slices):

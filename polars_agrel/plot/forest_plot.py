@@ -11,10 +11,10 @@ from polars_agrel.arrays import Segments
 from polars_agrel.categorical.measure import Measure, rating_kind, report
 from polars_agrel.errors import AgrelError
 from polars_agrel.inference.intervals import Interval
-from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels
+from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels, reading_order
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, Table
+from polars_agrel.results import ESTIMATE, Table, take
 from polars_agrel.study.sites import pool
 from polars_agrel.vocabulary import (
     AnyFrame,
@@ -86,7 +86,9 @@ def forest(
         statistic = measure.statistic(measure.select(ratings))
         sites = report(statistic, interval, ratings.group_keys) | {"n_subjects": statistic.n_subjects}
         pooled = pool(statistic, Segments(np.zeros(ratings.n_groups, np.int64), 1), interval.level)
-        names = [group_label(key, 60, 1) for key in ratings.group_keys()]
+        order = reading_order(ratings.groups[0])
+        keys, sites = ratings.group_keys(), take(sites, np.array(order, np.int64))
+        names = [group_label(source.columns.by, keys[site], 60, 1) for site in order]
         width = 6.2 + 0.075 * max(map(len, names), default=0)
         figure, (panel,) = panels(min(len(names), 1), (width, 1.5 + _ROW_INCHES * (len(names) + 1.5)), ax)
         _draw_sites(panel, names, sites)

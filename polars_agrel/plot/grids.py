@@ -21,9 +21,9 @@ MOST_TICKS = 80
 
 def panel_size(labels: Sequence[Any]) -> tuple[float, float]:
     limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
-    side = float(np.clip(0.45 * len(labels), 2.6, 11))
+    side = float(np.clip(0.5 * len(labels), 2.6, 11))
     margin = 0.075 * max((len(line) for text in _tick_labels(labels) for line in text.split("\n")), default=0)
-    return side + margin + 1.5, side + 0.7 * margin + 1.0
+    return side + margin + 1.0, side + 0.7 * margin + 1.0
 
 
 def _tick_labels(labels: Sequence[Any]) -> list[str]:
@@ -35,12 +35,18 @@ def draw_cells(
 ) -> AxesImage:
     """NaN cells stay empty, so that several layers can share the axes."""
     image = ax.imshow(
-        np.ma.masked_invalid(values), cmap=colours, vmin=span[0], vmax=span[1], interpolation="nearest"
+        np.ma.masked_invalid(values),
+        aspect="auto",
+        cmap=colours,
+        vmin=span[0],
+        vmax=span[1],
+        interpolation="nearest",
     )
     if len(values) <= MOST_ANNOTATED:
         is_dark = image.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114] < 0.5
         for row, column in np.argwhere(~np.isnan(values)):
-            text = format(values[row, column], number_format).replace("-", "−")
+            value = values[row, column]
+            text = format(value, number_format if abs(value) < 10 else ",.0f").replace("-", "−")
             colour = "white" if is_dark[row, column] else "black"
             ax.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
     return image

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_agrel.arrays import Array
 from polars_agrel.categorical import tables
-from polars_agrel.plot.canvas import INK, PLAIN, label, panels, title_panels
+from polars_agrel.plot.canvas import INK, PLAIN, label, panels, reading_order, title_panels
 from polars_agrel.plot.grids import draw_cells, label_grid, panel_size
 from polars_agrel.study import pairwise
 from polars_agrel.vocabulary import AnyFrame, Labels, Names, Weights, documented
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 
 # Three colour families, so that the three kinds of cell cannot be mistaken for one another.
 _KINDS = {
@@ -99,17 +100,22 @@ def kappa_matrix(
             )
         _outline_diagonal(panel, len(values), "black")
     if ax is None:
-        figure.set_figheight(max(figure.get_figheight(), 4.6))
-        figure.set_figwidth(figure.get_figwidth() + 0.6)
-    host = drawn[-1][0]
+        figure.set_figwidth(figure.get_figwidth() + 1.4)
+    _add_keys(figure, drawn[-1][0], images)
+    return figure
+
+
+def _add_keys(figure: Figure, host: Axes, images: dict[str, AxesImage]) -> None:
+    from matplotlib.transforms import ScaledTranslation
+
+    inches_from_corner = figure.dpi_scale_trans + ScaledTranslation(1, 1, host.transAxes)
     for number, (kind, (_, span, title)) in enumerate(_KINDS.items()):
-        key = host.inset_axes((1.06, 0.73 - 0.35 * number, 0.42, 0.05))
+        key = host.inset_axes((0.3, -0.5 - 0.85 * number, 1.3, 0.14), transform=inches_from_corner)
         figure.colorbar(
             images[kind], cax=key, orientation="horizontal", ticks=[span[0], sum(span) / 2, span[1]]
         )
         key.set_title(title, fontsize=8, loc="left", pad=3)
         key.tick_params(labelsize=7, length=2)
-    return figure
 
 
 @documented(min_subjects="Leave out pairs that share fewer subjects than this.")
@@ -152,11 +158,10 @@ def pairwise_kappa(
         if keys or pairs.is_empty()
         else {(): pairs}
     )
-    rosters = [
-        pl.concat([group["rater_a"], group["rater_b"]]).unique().sort().to_list() for group in groups.values()
-    ]
+    names = [pl.concat([group["rater_a"], group["rater_b"]]).unique().sort() for group in groups.values()]
+    rosters = [roster[reading_order(roster)].to_list() for roster in names]
     figure, axes = panels(len(groups), panel_size(max(rosters, key=len, default=[])), ax)
-    title_panels(axes, list(groups))
+    title_panels(axes, keys, list(groups))
     for panel, group, roster in zip(axes, groups.values(), rosters, strict=True):
         place = {name: number for number, name in enumerate(roster)}
         a, b = ([place[name] for name in group[side].to_list()] for side in ("rater_a", "rater_b"))
@@ -165,6 +170,8 @@ def pairwise_kappa(
         panel.set_facecolor("#bbbbbb")
         image = draw_cells(panel, values, "RdBu", (-1, 1), "z.2f")
         label_grid(panel, roster)
+    if ax is None:
+        figure.set_figwidth(figure.get_figwidth() + 0.5)
     figure.colorbar(
         image, ax=axes, shrink=0.7, label="Cohen's kappa" if weights is None else "Weighted kappa"
     )
@@ -179,7 +186,8 @@ def _table_panels(table: xr.DataArray, ax: Axes | None) -> tuple[Figure, list[tu
         places = [place for place in places if np.nan_to_num(values[place]).any()]
     figure, axes = panels(len(places), panel_size(labels), ax)
     levels: list[Any] = [table[dim].to_numpy() for dim in table.dims[:-2]]
-    title_panels(axes, [[names[at] for names, at in zip(levels, place, strict=True)] for place in places])
+    keys = [[names[at] for names, at in zip(levels, place, strict=True)] for place in places]
+    title_panels(axes, [str(dim) for dim in table.dims[:-2]], keys)
     for panel in axes:
         label_grid(panel, labels)
     return figure, [(panel, values[place]) for panel, place in zip(axes, places, strict=True)]

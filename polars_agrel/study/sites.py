@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.measure import Measure, rating_kind
 from polars_agrel.errors import AgrelError
 from polars_agrel.inference.adjusted import Adjusted
 from polars_agrel.inference.distributions import chi_square_test, t_critical
 from polars_agrel.inference.intervals import require_level
 from polars_agrel.inference.jackknife import jackknife_error
-from polars_agrel.inference.statistic import Statistic
 from polars_agrel.ratings.columns import find_columns, schema_of
 from polars_agrel.ratings.encoding import encode
 from polars_agrel.ratings.model import Ratings
@@ -27,6 +27,8 @@ _COLUMNS = (
     | integers("n_groups")
     | NOTE
 )
+# Sites this large count equally toward the common variance, so that small ones are not outvoted.
+_FULL_SAY = 19
 
 
 @documented(across="The column, or columns, of the sites to compare. Subject ids are local to a site.")
@@ -48,11 +50,11 @@ def heterogeneity(
 ) -> Frame:
     """A random-effects mean of the sites' coefficients, and Cochran's test that they are equal.
 
-    A site of n subjects has variance s² / n, with one s² for all sites, because a small site's own
-    standard error shrinks as its kappa rises. `tau_squared` is DerSimonian and Laird's variance
-    between sites, and `i_squared` is its share of the total, from 0 to 1. The interval is Hartung and
-    Knapp's, widened to allow for the bias of a coefficient in small samples. Sites whose coefficient
-    is undefined are left out, and `note` counts them.
+    A site of n subjects has variance s² / (n (1 − expected)), with one s² for all sites, because a
+    small site's own standard error shrinks as its kappa rises. `tau_squared` is DerSimonian and Laird's
+    variance between sites, and `i_squared` is its share of the total, from 0 to 1. The interval is
+    Hartung and Knapp's, widened to allow for the bias of a coefficient in small samples. Sites whose
+    coefficient is undefined are left out, and `note` counts them.
 
     References
     ----------
@@ -86,33 +88,39 @@ def heterogeneity(
     return source.derive(compute, _COLUMNS, measure.detail, by=outer, in_blocks=False)
 
 
-def pool(statistic: Statistic, studies: Segments, level: float) -> Table:
-    """`studies` says which sites, the statistic's groups, belong together."""
-    usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1)
+def pool(coefficient: Coefficient, studies: Segments, level: float) -> Table:
+    """`studies` says which sites, the coefficient's groups, belong together."""
+    usable = ~np.isnan(coefficient.estimate) & (coefficient.n_subjects > 1)
     sites = Segments(studies.ids[usable], studies.n)
-    n, estimate = statistic.n_subjects[usable], statistic.estimate[usable]
+    n, estimate = coefficient.n_subjects[usable], coefficient.estimate[usable]
+    information = n * (1 - coefficient.agreements()[1][usable])
     df = np.where(sites.lengths > 1, sites.lengths - 1, np.nan)
 
     def weighted_mean(values: Array, weight: Array) -> Array:
         known = ~np.isnan(values)
         return sites.sum(np.where(known, weight * values, 0)) / sites.sum(weight * known)
 
-    variance = weighted_mean(n * jackknife_error(statistic)[usable] ** 2, n - 1)
-    adjusted = Adjusted.of(statistic)
-    # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
-    variance = np.where(variance > 0, variance, weighted_mean(n * adjusted.spread[usable] ** 2, n - 1))
-    precision = n / variance[sites.ids]
-    q = sites.sum(precision * (estimate - weighted_mean(estimate, n)[sites.ids]) ** 2) + 0 * df
+    def common_variance(errors: Array) -> Array:
+        return weighted_mean(information * errors[usable] ** 2, np.minimum(n - 1, _FULL_SAY))
+
+    variance = common_variance(jackknife_error(coefficient))
+    if not (variance > 0).all():
+        # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
+        variance = np.where(variance > 0, variance, common_variance(Adjusted.of(coefficient).spread))
+    precision = information / variance[sites.ids]
+    q = sites.sum(precision * (estimate - weighted_mean(estimate, precision)[sites.ids]) ** 2) + 0 * df
     total = sites.sum(precision)
     tau_squared = np.maximum(q - df, 0) / (total - sites.sum(precision**2) / total)
 
-    weight = 1 / (1 / precision + np.nan_to_num(tau_squared)[sites.ids])
+    between = np.nan_to_num(tau_squared)
+    weight = 1 / (1 / precision + between[sites.ids])
     mean = weighted_mean(estimate, weight)
     scatter = sites.sum(weight * (estimate - mean[sites.ids]) ** 2) / df
     reach = t_critical(df, level) * np.sqrt(np.maximum(scatter, 1) / sites.sum(weight))
     # Each site's bias is of order 1/n and does not average out, while the interval keeps narrowing.
-    bias = np.nan_to_num(weighted_mean(np.nan_to_num(_jackknife_bias(statistic)[usable]), weight))
-    lowest = sites.min(statistic.lowest[usable])
+    biases = _bias_of_terms(coefficient, *(values[studies.ids] for values in (mean, variance, between)))
+    bias = sites.sum(biases[usable]) / sites.sum(weight)
+    lowest = sites.min(coefficient.lowest[usable])
 
     left_out = studies.lengths - sites.lengths
     reasons: list[tuple[Array, Any]] = [(np.isnan(df), "fewer than two sites have a defined coefficient")]
@@ -137,6 +145,12 @@ def pool(statistic: Statistic, studies: Segments, level: float) -> Table:
     }
 
 
-def _jackknife_bias(statistic: Statistic) -> Array:
-    n = statistic.groups.sum(statistic.frequency)
-    return (n - 1) / n * statistic.groups.sum(statistic.frequency * statistic.changes)
+def _bias_of_terms(coefficient: Coefficient, mean: Array, variance: Array, between: Array) -> Array:
+    """The jackknife bias of each site's weight times its distance from the mean."""
+    site, n = coefficient.groups.ids, coefficient.n_subjects
+    precision = n * (1 - coefficient.agreements()[1]) / variance
+    whole = (coefficient.estimate - mean) / (1 / precision + between)
+    precision = precision[site] * coefficient.chance_without(1.0) / coefficient.chance[site]
+    deleted = (coefficient.estimate - mean)[site] + coefficient.changes
+    terms = np.nan_to_num(deleted / (1 / precision + between[site]))
+    return (n - 1) * (coefficient.total(terms) / n - whole)

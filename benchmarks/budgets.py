@@ -1,0 +1,63 @@
+"""What other statistics cost, as multiples of a baseline on the same frame. Fails over a budget.
+
+python benchmarks/budgets.py [CSV...]   also runs the three reports on these files of long ratings
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from harness import header, measured, milliseconds, race, ratings, row
+
+import polars_agrel as agrel
+
+
+def within(data, calls, baseline, budget, or_seconds=0):
+    (base, *times), _ = race(baseline, *calls.values())
+    for name, seconds in zip(calls, times, strict=True):
+        row(
+            name,
+            data,
+            milliseconds(seconds),
+            f"{seconds / base:.1f}×",
+            f"{budget}×" + (" or 1 s" if or_seconds else ""),
+        )
+    return all(seconds <= max(budget * base, or_seconds) for seconds in times)
+
+
+def tables():
+    frame = ratings(1_000_000)
+    options = dict.fromkeys(("specific_agreement", "category_kappa", "agreement_table", "kappa_matrix"), {})
+    options |= {
+        "contingency_table": {"raters": [0, 1]},
+        "kappa_diagnostics": {"raters": [0, 1]},
+        "accuracy": {"reference": 0},
+    }
+    calls = {name: partial(getattr(agrel, name), frame, **own) for name, own in options.items()}
+    return within("1M ratings, 5 raters", calls, frame.agrel.fleiss_kappa, 2)
+
+
+def reports(data, frame):
+    calls = {
+        name: getattr(frame.agrel, name) for name in ("pairwise_kappa", "rater_summary", "subject_summary")
+    }
+    return within(data, calls, frame.agrel.fleiss_kappa, 20, or_seconds=1)
+
+
+def reml():
+    complete = measured(ratings(200_000, raters=200))
+    designs = {
+        "icc, 30% missing": measured(ratings(286_000, raters=200, missing_rate=0.3)),
+        "icc, 5 raters a subject": measured(ratings(200_000, pool=200)),
+    }
+    calls = {name: frame.agrel.icc for name, frame in designs.items()}
+    return within("200,000 ratings, 200 raters", calls, complete.agrel.icc, 20)
+
+
+if __name__ == "__main__":
+    header("Call", "Data", "ms", "Multiple", "Budget")
+    met = [tables(), reml(), reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000))]
+    met += [reports(Path(path).name, pl.read_csv(path)) for path in sys.argv[1:]]
+    if not all(met):
+        sys.exit("over a budget")

@@ -1,0 +1,68 @@
+"""Inputs and timing shared by the benchmarks."""
+
+import time
+
+import numpy as np
+import polars as pl
+
+from polars_agrel import datasets
+
+
+def ratings(n_ratings, *, raters=5, categories=5, sites=1, pool=None, text=False, shuffled=False, **options):
+    """Simulated ratings. Text ids are too long for Polars to keep inline, which is the slow case."""
+    shares = 1 / np.arange(2, categories + 2)
+    frame = datasets.simulate(
+        n_subjects=n_ratings // raters // sites,
+        n_raters=raters,
+        n_sites=sites,
+        shares=shares / shares.sum(),
+        rater_pool=pool,
+        rng=options.pop("rng", 1),
+        **options,
+    )
+    if text:
+        frame = frame.with_columns(
+            pl.format(f"{name.replace('truth', 'rating')}_{{}}", name).alias(name) for name in frame.columns
+        )
+    return (frame.sample(fraction=1, shuffle=True, seed=1) if shuffled else frame).rechunk()
+
+
+def measured(frame, seed=1):
+    """The same design with continuous ratings: a subject's value, a rater's bias and noise."""
+    random = np.random.default_rng(seed)
+    subject, rater = (frame[name].rank("dense").to_numpy() - 1 for name in ("subject", "rater"))
+    value = random.normal(50, 10, subject.max() + 1)[subject] + random.normal(0, 2, rater.max() + 1)[rater]
+    return frame.with_columns(rating=value + random.normal(0, 4, frame.height))
+
+
+def race(*calls, seconds=3.0, rounds=3):
+    """The best time and the answer of each call, warm, taking turns so that noise hits all alike."""
+    answers, best = [], []
+    for call in calls:
+        start = time.perf_counter()
+        answers.append(call())
+        best.append(time.perf_counter() - start)
+    # One more run of a very slow call is enough.
+    slow = [first > 5 for first in best]
+    deadline, done = time.perf_counter() + seconds, 0
+    while done < rounds or time.perf_counter() < deadline:
+        for number, call in enumerate(calls):
+            if done == 0 or not slow[number]:
+                start = time.perf_counter()
+                call()
+                best[number] = min(best[number], time.perf_counter() - start)
+        done += 1
+    return best, answers
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*names):
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1000:,.{1 if seconds < 0.01 else 0}f}"
