@@ -52,6 +52,14 @@ def test_other_columns_are_carried_never_guessed(run):
         run(sheet.with_columns(subject=pl.Series(["1", "Total "])), "from_wide", by="site")
 
 
+def test_a_column_that_is_no_rater(run):
+    sheet = long(["yy", "yn", "nn"] * 4).agrel.to_wide()
+    with pytest.raises(agrel.AgrelError, match="'status' shares no value"):
+        run(sheet.with_columns(status=pl.lit("checked")), "from_wide")
+    numbered = run(sheet.with_row_index(""), "from_wide")
+    assert (numbered.columns, numbered.height) == (["", "subject", "rater", "rating"], 24)
+
+
 def test_to_wide_follows_the_input_rules(run):
     frame = long(["yn", "nn"], site="x").with_columns(rater=pl.Series(["A ", "B", "A", " B"]))
     assert run(frame, "to_wide", raters=["B", "A"], by="site").rows() == [

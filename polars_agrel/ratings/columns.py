@@ -27,7 +27,10 @@ def schema_of(frame: AnyFrame) -> pl.Schema:
             f"expected a Polars DataFrame or LazyFrame, got {type(frame).__name__}; "
             "convert it first, for example with `pl.from_pandas`"
         )
-    return frame.collect_schema()
+    schema = frame.collect_schema()
+    if sum("\r" in name and "\n" not in name for name in schema) > 1:
+        raise AgrelError("the whole file was read as a header: read it with `eol_char='\\r'`")
+    return schema
 
 
 def find_columns(schema: pl.Schema, argument: str, names: Names | None, *, at_least: int = 0) -> list[str]:

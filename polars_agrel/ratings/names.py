@@ -49,7 +49,7 @@ def reject_lookalikes(column: str, names: pl.Series, together: tuple[Array, Arra
         alike = lookalikes(sorted(clashing), fold_case)
     if alike:
         raise AgrelError(
-            f"column {column!r} has names that differ only in case or spacing: {listed(alike, most=4)}; "
+            f"column {column!r} has names that differ only in case or punctuation: {listed(alike, most=4)}; "
             "spell them one way, or cast the column to an Enum to declare them distinct"
         )
 

@@ -66,7 +66,7 @@ class Scale:
     @property
     def cast_hint(self) -> str:
         source = ".cast(pl.String)" if self.dtype != pl.String else ""
-        return f"`.with_columns(pl.col({self.column!r}){source}.cast(pl.Float64))`"
+        return f"`.with_columns(pl.col({self.column!r}){source}.str.strip_chars().cast(pl.Float64))`"
 
     def read(self, found: Dictionary) -> Encoded:
         """The categories in order, and the category or `NOT_RATED` for each distinct value found."""
@@ -88,7 +88,7 @@ class Scale:
         """Numbers, with NaN for not rated."""
         if not values.dtype.is_numeric():
             if texts := sorted({tidy(text) for text in values.unique().to_list()} - {None}):
-                odd = [text for text in texts if "," in text or not is_number(text)]
+                odd = [text for text in texts if "," in text or not (text.isascii() and is_number(text))]
                 raise AgrelError(
                     f"column {self.column!r} holds text, such as {listed(odd or texts, most=4)}, where "
                     f"numbers are needed; fix the values and cast it: {self.cast_hint}. When reading a "

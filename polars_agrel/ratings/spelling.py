@@ -8,9 +8,9 @@ from typing import Any
 
 # A comma before exactly three digits may mark thousands, so "1,000" is no spelling of 1.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(e[+-]?\d{1,4})?", re.ASCII)
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff")) | {0x2212: "-", 0x2019: "'"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")) | {0x2212: "-", 0x2019: "'"}
 _SOUNDS_MISSING = frozenset(
-    ("na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "missing", ".", "?", "-", "--", "–", "—")
+    ("na", "n/a", "n.a", "<na>", "nan", "null", "\\n", "missing", ".", "?", "-", "--", "–", "—")
 ) | frozenset(("#n/a", "#na", "#null!", "#num!", "#ref!", "#value!", "#div/0!", "#name?"))
 TOTALS = frozenset(("total", "totals", "grand total", "sum", "all"))
 
@@ -24,9 +24,10 @@ def tidy(value: Any) -> Any:
 
 def fold_case(text: str) -> str:
     """The text without the differences that a reader would not take for another name."""
-    if not text.isascii():
+    if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    return " ".join(text.casefold().split())
+    text = " ".join(text.casefold().split())
+    return text.rstrip(".") or text
 
 
 def fold(value: Any) -> str | Decimal:

@@ -1,5 +1,6 @@
 """Sheets with a row for each subject, and a column for each rater or each category."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Generic
 
@@ -13,19 +14,11 @@ from polars_agrel.ratings.spelling import TOTALS, fold_case
 from polars_agrel.vocabulary import Frame, Names, documented
 
 # Headings that are taken for a rater or a category only when asked for by name.
-_BOOKKEEPING = TOTALS | {
-    "",
-    "unnamed: 0",
-    "id",
-    "index",
-    "site",
-    "centre",
-    "center",
-    "date",
-    "mean",
-    "average",
-}
+_BOOKKEEPING = TOTALS | {"id", "index", "site", "centre", "center", "date", "mean", "average"}
 _BOOKKEEPING |= {"note", "notes", "comment", "comments"}
+# What readers call a column with no heading: row numbers, or the space after a last separator.
+_UNNAMED = re.compile(r"\s*|_duplicated_\d+|Unnamed: \d+")
+_LEAST_EVIDENCE = 10
 _MEANINGS = {
     "subject": "The columns that identify a subject. `None` numbers the rows from 0, in a column `subject`.",
     "by": "Columns to carry along, such as the site, when the others are taken by default.",
@@ -41,7 +34,7 @@ class _Sheet(Generic[Frame]):
         self.subject = find_columns(self.schema, "subject", subject)
         keys = self.subject + find_columns(self.schema, "by", by)
         if spread is None:
-            spread = [name for name in self.schema if name not in keys]
+            spread = [name for name in self.schema if name not in keys and not _UNNAMED.fullmatch(name)]
             if odd := [name for name in spread if fold_case(name) in _BOOKKEEPING or "_duplicated_" in name]:
                 raise AgrelError(
                     f"column {listed(odd)} does not look like one of the {argument}; list those in "
@@ -105,11 +98,25 @@ def from_wide(
     dtype = _common_dtype({sheet.schema[name] for name in filled} - {pl.Null()})
     cast = sheet.rows().with_columns(_cast(literal(name), sheet.schema[name], dtype) for name in sheet.spread)
     by_name = pl.selectors.by_name
-    return sheet.like_source(
-        cast.unpivot(
-            by_name(sheet.spread), index=by_name(sheet.index), variable_name="rater", value_name="rating"
-        )
+    long = cast.unpivot(
+        by_name(sheet.spread), index=by_name(sheet.index), variable_name="rater", value_name="rating"
     )
+    is_guess = raters is None and len(sheet.spread) > 2
+    return sheet.like_source(long.map_batches(_without_strangers) if is_guess else long)
+
+
+def _without_strangers(long: pl.DataFrame) -> pl.DataFrame:
+    """A column of ages or remarks shares no value with the raters, who share most of theirs."""
+    uses = long.group_by("rater", "rating").len().drop_nulls()
+    shared = (pl.col("len") * (pl.len().over("rating") > 1)).alias("shared")
+    columns = uses.with_columns(shared).group_by("rater").agg(pl.col("len", "shared").cast(pl.Int64).sum())
+    strangers = columns.filter(pl.col("shared") == 0, pl.col("len") >= _LEAST_EVIDENCE)["rater"].sort()
+    if len(strangers) and columns.filter(pl.col("shared") > 0.8 * pl.col("len")).height > 1:
+        raise AgrelError(
+            f"column {listed(strangers)} shares no value with the others, so it does not look like a rater; "
+            "list the raters in `raters=`, or carry it along with `by=`"
+        )
+    return long
 
 
 def _common_dtype(dtypes: set[Any]) -> Any:
