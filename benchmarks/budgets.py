@@ -28,7 +28,7 @@ def within(data, calls, baseline, budget, or_seconds=0):
 
 def tables():
     frame = ratings(1_000_000)
-    options = dict.fromkeys(("specific_agreement", "category_kappa", "agreement_table", "kappa_matrix"), {})
+    options = {"specific_agreement": {}, "category_kappa": {}, "agreement_table": {}, "kappa_matrix": {}}
     options |= {
         "contingency_table": {"raters": [0, 1]},
         "kappa_diagnostics": {"raters": [0, 1]},

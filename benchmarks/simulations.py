@@ -262,7 +262,7 @@ def icc():
 
 
 def loess():
-    """300 subjects in each of 200 studies; the share of differences within the limits, by third of magnitude."""
+    """200 studies of 300 subjects; the share of differences within the limits, by third of magnitude."""
     errors = {
         "Constant": lambda x: 3 + 0 * x,
         "Proportional": lambda x: 0.06 * x,

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polars_agrel import limits
+from polars_agrel.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array, csr_array
 
 Array = NDArray[Any]
+
+_MANY_ITEMS = 4096
+_LONG_SEGMENT = 16
 
 
 class Segments:
@@ -24,11 +27,9 @@ class Segments:
         self.ids = ids
         self.n = n
 
-    @classmethod
-    def of_lengths(cls, lengths: Array) -> Segments:
-        segments = cls(np.arange(len(lengths)).repeat(lengths), len(lengths))
-        segments.lengths = lengths
-        return segments
+    @staticmethod
+    def of_lengths(lengths: Array) -> Segments:
+        return _Consecutive(lengths)
 
     @classmethod
     def of_runs(cls, heads: Array) -> Segments:
@@ -37,6 +38,8 @@ class Segments:
 
     @cached_property
     def lengths(self) -> Array:
+        if len(self.ids) >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and self._is_sorted:
+            return np.diff(self.ids.searchsorted(np.arange(self.n + 1)))
         return np.bincount(self.ids, minlength=self.n)
 
     def sum(self, values: Array) -> Array:
@@ -45,7 +48,25 @@ class Segments:
             return self._indicator @ values
         if values.dtype.kind == "c":
             return self.sum(values.real) + 1j * self.sum(values.imag)
+        if len(values) >= _MANY_ITEMS and self._is_sorted:
+            # `bincount` stalls when one item after another goes to the same total.
+            if self._common_length:
+                return values.reshape(self.n, -1) @ np.ones(self._common_length)
+            if len(values) >= _LONG_SEGMENT * self.n:
+                totals, filled = np.zeros(self.n), self.lengths > 0
+                totals[filled] = np.add.reduceat(values, self.starts[filled], dtype=float)
+                return totals
         return np.bincount(self.ids, values, self.n).astype(float, copy=False)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return not (self.ids[1:] < self.ids[:-1]).any()
+
+    @cached_property
+    def _common_length(self) -> int:
+        """The length of every segment if they are all short and equal, or else 0."""
+        length = int(self.lengths[0])
+        return length if length < _LONG_SEGMENT and (self.lengths == length).all() else 0
 
     def mean(self, values: Array) -> Array:
         return self.sum(values) / self.lengths
@@ -111,6 +132,17 @@ class Segments:
         """The sum of the earlier items in the segment, plus half of the item's own value."""
         before = values.cumsum(axis=0) - values
         return before - before[self.starts[self.ids]] + values / 2
+
+
+class _Consecutive(Segments):
+    """Many sums need only the lengths, so the id of each item is worked out on demand."""
+
+    def __init__(self, lengths: Array) -> None:
+        self.lengths, self.n, self._is_sorted = lengths, len(lengths), True
+
+    @cached_property
+    def ids(self) -> Array:  # type: ignore[override]
+        return np.arange(self.n).repeat(self.lengths)
 
 
 def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:

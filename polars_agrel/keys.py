@@ -4,6 +4,9 @@ import numpy as np
 
 from polars_agrel.arrays import Array
 
+_FEW_KEYS = 128
+_HEAD = 2048
+
 
 def bound(key: Array) -> int:
     """One more than the greatest key."""
@@ -26,8 +29,13 @@ def pack(*keys: Array) -> Array:
     return packed.astype(np.int64, copy=False)
 
 
-def is_sorted(key: Array) -> bool:
-    return not (key[1:] < key[:-1]).any()
+def is_sorted(*keys: Array) -> bool:
+    """Whether the rows are in order of the first key, then the second, and so on."""
+    falls = keys[-1][1:] < keys[-1][:-1]
+    for key in reversed(keys[:-1]):
+        falls &= key[1:] == key[:-1]
+        falls |= key[1:] < key[:-1]
+    return not falls.any()
 
 
 def sort_order(key: Array) -> Array:
@@ -74,6 +82,11 @@ def is_compact(key: Array, size: int) -> bool:
 def factorize(key: Array) -> tuple[Array, Array]:
     """Number the distinct keys in order. Returns each row's number, and one row for each number."""
     size = bound(key)
+    if size <= _FEW_KEYS and len(key) > 4 * _HEAD:
+        # A few keys usually all turn up at once, and are then their own numbers.
+        examples = factorize(key[:_HEAD])[1]
+        if len(examples) == size:
+            return key.astype(np.int64, copy=False), examples
     if is_compact(key, size):
         key = key.astype(np.int64, copy=False)
         row_of_key = np.full(size, -1)
@@ -124,6 +137,10 @@ def distinct_pairs(major: Array, minor: Array) -> tuple[Array, Array]:
     width = bound(minor)
     if not is_compact(minor, size := bound(major) * width):
         return count_pairs(major, minor)[:2]
+    if size <= _FEW_KEYS and len(minor) > 4 * _HEAD:
+        early = distinct_pairs(major[:_HEAD], minor[:_HEAD])
+        if len(early[0]) == size:
+            return early
     present = np.zeros(size, bool)
     present[np.multiply(major, width, dtype=np.int64) + minor if size > width else minor.astype(np.int64)] = (
         True

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments, blocks, sparse
+from polars_agrel.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

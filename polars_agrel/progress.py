@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 DELAY_SECONDS = 2.0
 
 
-def progress(task: str, total: float | None) -> tqdm[NoReturn]:
+def progress(task: str, total: float) -> tqdm[NoReturn]:
     from tqdm import tqdm
 
     return tqdm(
@@ -19,7 +19,8 @@ def progress(task: str, total: float | None) -> tqdm[NoReturn]:
         total=total,
         delay=DELAY_SECONDS,
         leave=False,
+        miniters=0,
         # None means "on a terminal only", which a notebook is not.
         disable=False if "ipykernel" in sys.modules else None,
-        bar_format="{l_bar}{bar}| {remaining} left" if total else "{desc}: step {n}, {elapsed}",
+        bar_format="{l_bar}{bar}| {remaining} left",
     )

@@ -19,6 +19,7 @@ Reasons: TypeAlias = Sequence[tuple[Array, str]]
 GROUP = "\0group"  # a name that no column of a user has
 NO_PAIRS = "no subject was rated twice"
 ONE_SUBJECT = "only one subject was rated twice"
+_NO_NOTE = pl.Series([None], dtype=pl.String)
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -35,6 +36,8 @@ NOTE = {"note": pl.String}
 
 
 def notes(reasons: Reasons) -> pl.Series:
+    if not any(applies.any() for applies, _ in reasons):
+        return _NO_NOTE.new_from_index(0, len(reasons[0][0]))
     choice = np.zeros(len(reasons[0][0]), np.uint32)
     for number, (applies, _) in reversed(list(enumerate(reasons, start=1))):
         choice[applies] = number
@@ -50,12 +53,16 @@ def take(table: Table, rows: Array) -> Table:
     return {name: values[rows] for name, values in table.items()}
 
 
+def stack(tables: Sequence[Table]) -> Table:
+    def joined(pieces: list[Any]) -> Any:
+        return pl.concat(pieces) if isinstance(pieces[0], pl.Series) else np.concatenate(pieces)
+
+    return {name: joined([table[name] for table in tables]) for name in tables[0]}
+
+
 def interleave(key: str, tables: Mapping[str, Table]) -> Table:
     """Tables with a row for each group, as one table sorted by group and then by `key`."""
     parts = list(tables.values())
     n_groups = len(parts[0][GROUP])
-    stacked: Table = {key: pl.Series(list(tables))[np.arange(len(parts)).repeat(n_groups)]}
-    for name, first in parts[0].items():
-        pieces = [part[name] for part in parts]
-        stacked[name] = pl.concat(pieces) if isinstance(first, pl.Series) else np.concatenate(pieces)
+    stacked = stack(parts) | {key: pl.Series(list(tables))[np.arange(len(parts)).repeat(n_groups)]}
     return take(stacked, np.arange(len(parts) * n_groups).reshape(len(parts), n_groups).T.ravel())

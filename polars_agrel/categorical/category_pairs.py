@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from polars_agrel import limits
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 from polars_agrel.inference.statistic import Amount, Statistic
 from polars_agrel.keys import count_pairs, factorize, pack, scramble
 from polars_agrel.ratings.model import Ratings

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polars_agrel.arrays import Array, along, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
@@ -28,8 +28,8 @@ class Pooled:
         self.drawn_once = float(per_rating)
         self.rating_mass = np.ones(len(profiles.size)) if per_rating else 1 / profiles.size
         self.row_mass = profiles.size if per_rating else np.ones(len(profiles.size))
-        self.cell_mass = profiles.count * self.rating_mass[profiles.cells.ids]
-        self.slot_mass = profiles.by_slot.sum(self.cell_mass * profiles.frequency[profiles.cells.ids])
+        mass = (profiles.frequency * self.rating_mass).take(profiles.cells.ids)
+        self.slot_mass = profiles.by_slot.sum(np.multiply(mass, profiles.count, out=mass))
         self.mass = profiles.groups.sum(profiles.frequency * self.row_mass)
 
     @cached_property
@@ -49,18 +49,15 @@ class Pooled:
 
     def without(self, amount: Amount) -> Array:
         profiles, group = self.profiles, self.profiles.groups.ids
-        to_all = profiles.cells.sum(self.cell_mass * self._spread[profiles.slot])
-        to_itself = profiles.pair_distance * self.rating_mass**2
-        total = self._total[group] - amount * (2 * to_all - amount * to_itself)
+        to_all = profiles.cells.sum(profiles.count * self._spread.take(profiles.slot))
+        lost = amount * self.rating_mass
+        total = self._total.take(group) - lost * (2 * to_all - lost * profiles.pair_distance)
         return self.mean(total, self.mass[group] - amount * self.row_mass)
 
     def features(self) -> list[csr_array]:
         profiles = self.profiles
-        return [
-            sparse(
-                self.cell_mass, profiles.slot, profiles.cells.ids, (len(self.slot_mass), len(self.row_mass))
-            )
-        ]
+        mass = profiles.count * self.rating_mass[profiles.cells.ids]
+        return [sparse(mass, profiles.slot, profiles.cells.ids, (len(self.slot_mass), len(self.row_mass)))]
 
     def from_sums(self, slot_mass: Array) -> Array:
         slots = self.profiles.slots

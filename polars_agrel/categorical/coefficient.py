@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from polars_agrel.arrays import Array, along
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.profiles import Profiles
 from polars_agrel.categorical.pseudo import PseudoSubjects
 from polars_agrel.inference.distributions import t_test
@@ -90,18 +90,18 @@ class Coefficient(Statistic):
     def combine(distance: Array, weight: Array, n_split: Array, chance: Array, full_chance: Array) -> Array:
         """Perfect agreement is recognised by counting split subjects, never by a float being zero."""
         is_perfect = n_split < 1e-9
-        value = 1 - np.where(is_perfect, 0, distance) / weight / chance
+        value = 1 - np.where(is_perfect, 0, distance) / (weight * chance)
         return np.where(is_perfect & ~(chance.real > _VANISHED * full_chance), np.nan, value)
 
     def without(self, amount: Amount) -> Array:
         group = self.groups.ids
-        return self.combine(
-            self.distance_without(amount),
-            self._weight[group] - amount * self.weight,
-            self._n_split[group] - np.asarray(amount).real * self._is_split,
-            self.chance_without(amount),
-            self.chance[group],
-        )
+        distance, chance = self.distance_without(amount), self.chance_without(amount)
+        weight = self._weight.take(group) - amount * self.weight
+        if self._n_split.min(initial=2) >= 2:
+            # No group can be left without a split subject, which is the only delicate case.
+            return 1 - distance / (weight * chance)
+        n_split = self._n_split[group] - np.asarray(amount).real * self._is_split
+        return self.combine(distance, weight, n_split, chance, self.chance[group])
 
     def features(self) -> list[csr_array]:
         own = [self.distance_feature(), self.groups.adder(self.weight), self.groups.adder(self._is_split)]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polars_agrel.arrays import Array, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.chance import null_test
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.pseudo import PseudoSubjects
@@ -71,7 +71,7 @@ class _PaddedConger(Conger):
         self.real, self.pseudo = real, PseudoSubjects.of(real.profiles)
         self.n_real = real.total(np.ones(len(real.frequency)))
         slots = real.profiles.slots
-        self.pseudo_mass = 2 / slots.lengths[slots.ids]
+        self.pseudo_mass = np.bincount(self.pseudo.first, self.pseudo.frequency, len(slots.ids))
         self.to_pseudo = real.profiles.spread(self.pseudo_mass)
         self.pseudo_total = slots.sum(self.pseudo_mass * self.to_pseudo)
         super().__init__(self.pseudo.added_to(real.profiles))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.chance import Alpha
 from polars_agrel.categorical.metrics import Quadratic
 from polars_agrel.inference.statistic import Amount

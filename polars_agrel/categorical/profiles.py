@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.metrics import Metric
 from polars_agrel.categorical.weights import Weighting
 from polars_agrel.keys import count_pairs, factorize, pack, scramble

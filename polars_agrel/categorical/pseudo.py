@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
 
 # Up to this many categories, the split subject is spread over every ordered pair.
 ALL_PAIRS_UP_TO = 12
-# Past it, each category is paired with those 1/8, 3/8, 5/8 and 7/8 of the way round the list,
-# which keeps the shares equal and the mean distance close, in rows that grow only linearly.
+# Past it, each category is paired with those 1/8, 3/8, 5/8 and 7/8 of the way round the list, which
+# keeps the shares equal and the mean distance close. Where all distances are equal, one is enough.
 STRIDES = 4
+# A long ordered scale, such as measurements make, is stood in for by evenly spaced values.
+MOST_ORDERED = 64
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,18 @@ class PseudoSubjects:
     @classmethod
     def of(cls, profiles: Profiles) -> PseudoSubjects:
         slots = profiles.slots
-        used = slots.lengths[slots.ids]
-        partners = np.where(used > ALL_PAIRS_UP_TO, STRIDES, used - 1)
-        rows = Segments.of_lengths((1 + partners) * (profiles.n_subjects > 0)[slots.ids])
-        first, turn, used, partners = rows.ids, rows.positions, used[rows.ids], partners[rows.ids]
-        group, is_split = slots.ids[first], turn > 0
-        stride = np.where(is_split & (used > ALL_PAIRS_UP_TO), (2 * turn - 1) * used // (2 * STRIDES), turn)
-        second = slots.starts[group] + (slots.positions[first] + stride) % used
+        n_anchors = np.minimum(slots.lengths, MOST_ORDERED) if profiles.metric.is_ordered else slots.lengths
+        strides = 1 if isinstance(profiles.metric, Nominal) else STRIDES
+        n_partners = np.where(n_anchors > ALL_PAIRS_UP_TO, strides, n_anchors - 1)
+        rows = Segments.of_lengths(n_anchors * (1 + n_partners) * (profiles.n_subjects > 0))
+        group, used, partners = rows.ids, n_anchors[rows.ids], n_partners[rows.ids]
+        turn, anchor = np.divmod(rows.positions, used)
+        is_split = turn > 0
+        stride = np.where(is_split & (used > ALL_PAIRS_UP_TO), (2 * turn - 1) * used // (2 * strides), turn)
+        first, second = (
+            slots.starts[group] + (2 * place + 1) * slots.lengths[group] // (2 * used)
+            for place in (anchor, (anchor + stride) % used)
+        )
         if not profiles.metric.is_ordered and (used > ALL_PAIRS_UP_TO).any():
             # In order of frequency, so that what the categories are called does not matter.
             shares = profiles.by_slot.sum(
@@ -51,7 +59,7 @@ class PseudoSubjects:
         slot = np.maximum(self.first, self.second)[cells.ids]
         slot[cells.starts] = np.minimum(self.first, self.second)
         n_real = len(profiles.size)
-        return replace(
+        padded = replace(
             profiles,
             groups=Segments(np.concatenate((profiles.groups.ids, self.group)), profiles.groups.n),
             frequency=np.concatenate((profiles.frequency, self.frequency)),
@@ -61,3 +69,6 @@ class PseudoSubjects:
             count=np.concatenate((profiles.count, (size / cells.lengths)[cells.ids])),
             votes=None,
         )
+        own = profiles.metric.between(self.first, self.second) * size**2 / 2
+        padded.pair_distance = np.concatenate((profiles.pair_distance, own))
+        return padded

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from polars_agrel import limits
 from polars_agrel.arrays import Array, Segments, blocks, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.categorical.profiles import Profiles
 from polars_agrel.keys import factorize, pack, run_heads
 

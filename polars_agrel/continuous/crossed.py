@@ -6,12 +6,11 @@ their summed outer products. Cost therefore follows the ratings and the kept fac
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from polars_agrel import limits
 from polars_agrel.arrays import Array, Segments, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.keys import factorize, pack
 from polars_agrel.laplacian import Network
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 from polars_agrel.continuous.crossed import Crossed
 from polars_agrel.continuous.one_way import one_way_variances
 from polars_agrel.continuous.reml import crossed_variances
-from polars_agrel.keys import factorize, pack
 from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.units import Units
 
 
 class Term(NamedTuple):
@@ -50,8 +48,9 @@ class Noise:
 
 
 class Layout:
-    def __init__(self, units: Units, n_groups: int, *, has_raters: bool) -> None:
-        self.units, self.has_raters = units, has_raters
+    def __init__(self, ratings: Ratings) -> None:
+        units, n_groups = ratings.units, ratings.n_groups
+        self.ratings, self.units, self.has_raters = ratings, units, ratings.rater_names is not None
         self.subjects = Segments(units.group, n_groups)
         self.n_subjects, self.n_ratings = self.subjects.lengths, self.subjects.sum(units.size)
         # Measured from the group's first rating, so that a large offset costs no digits.
@@ -68,22 +67,18 @@ class Layout:
         self.between = self._term(between, self.n_subjects - 1.0)
         self.within = self._term(within, self.n_ratings - self.n_subjects)
 
-    @classmethod
-    def of(cls, ratings: Ratings) -> Layout:
-        return cls(ratings.units, ratings.n_groups, has_raters=ratings.rater_names is not None)
-
     def _term(self, sum_sq: Array, df: Array) -> Term:
         return Term(self._noise.cleaned(sum_sq, self._total) * (df > 0), np.maximum(df, 0))
 
     @cached_property
     def _raters(self) -> tuple[Segments, Segments]:
         """The rater of each rating, numbered across groups, and the group of each rater."""
-        ids, examples = factorize(pack(self._rows.ids, self.units.rater))
-        return Segments(ids, len(examples)), Segments(self._rows.ids[examples], self.subjects.n)
+        group = self.ratings.roster[0]
+        return Segments(self.ratings.roster_entries(self.units), len(group)), Segments(group, self.subjects.n)
 
     @property
     def n_raters(self) -> Array:
-        return self._raters[1].lengths
+        return self.ratings.n_raters
 
     @cached_property
     def is_complete(self) -> Array:

@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 
 from polars_agrel.arrays import Array
-from polars_agrel.progress import progress
 
 _STEP = 1e-3
 _SETTLED = 1e-5
@@ -25,31 +24,35 @@ def from_search_scale(point: Array) -> Array:
     return np.sinh(point) ** 2
 
 
-def minimise(function: Callable[[Array], Array], start: Array, bounds: Array) -> Array:
+def minimise(
+    function: Callable[[Array], Array],
+    start: Array,
+    bounds: Array,
+    on_step: Callable[[], None] = lambda: None,
+) -> Array:
     """`function` maps points, one in each row, to values. A row's path never depends on the others."""
     point, value = start, function(start)
     active = np.ones(len(point), bool)
-    with progress("REML", total=None) as bar:
-        for _ in range(_MOST_ITERATIONS):
-            move = _newton_move(function, point, value) * active[:, None]
-            # Newton's method converges quadratically, so a move this small needs no checking.
-            is_last = np.abs(move).max(axis=1) < _SETTLED
-            point = np.where(is_last[:, None], point + move, point)
-            active &= ~is_last
-            pending = active.copy()
-            for _ in range(_MOST_HALVINGS):
-                if not pending.any():
-                    break
-                trial = np.clip(point + move, -bounds, bounds)
-                trial_value = function(trial)
-                better = pending & (trial_value < value)
-                point, value = np.where(better[:, None], trial, point), np.where(better, trial_value, value)
-                pending &= ~better
-                move /= 3
-            active &= ~pending
-            bar.update()
-            if not active.any():
+    for _ in range(_MOST_ITERATIONS):
+        move = _newton_move(function, point, value) * active[:, None]
+        # Newton's method converges quadratically, so a move this small needs no checking.
+        is_last = np.abs(move).max(axis=1) < _SETTLED
+        point = np.where(is_last[:, None], point + move, point)
+        active &= ~is_last
+        pending = active.copy()
+        for _ in range(_MOST_HALVINGS):
+            if not pending.any():
                 break
+            trial = np.clip(point + move, -bounds, bounds)
+            trial_value = function(trial)
+            better = pending & (trial_value < value)
+            point, value = np.where(better[:, None], trial, point), np.where(better, trial_value, value)
+            pending &= ~better
+            move /= 3
+        active &= ~pending
+        on_step()
+        if not active.any():
+            break
     return point
 
 

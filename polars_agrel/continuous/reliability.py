@@ -62,8 +62,8 @@ _ANOVA_COLUMNS = (
 
 
 @documented(
-    ci='For ICC(2,·) in a complete design: `"classic"` is Shrout and Fleiss\' interval, and `"mls"` the modified '
-    "large-sample one, which keeps its coverage with few raters who differ. With gaps it is always `mls`."
+    ci='For ICC(2,·) in a complete design: `"classic"` is Shrout and Fleiss\' interval, and `"mls"` the '
+    "modified large-sample one, which keeps its coverage with few raters who differ. Gaps imply `mls`."
 )
 def icc(
     frame: Frame,
@@ -184,7 +184,7 @@ def _models(layout: Layout, ci: str, level: float) -> list[_Model]:
 
 
 def _icc_table(ratings: Ratings, ci: str, level: float) -> Table:
-    layout = Layout.of(ratings)
+    layout = Layout(ratings)
     harmonic = layout.n_subjects / layout.subjects.sum(1 / ratings.units.size)
     k = np.where(layout.is_balanced, layout.n_ratings / layout.n_subjects, harmonic)
     models = _models(layout, ci, level)
@@ -220,7 +220,7 @@ def _of_mean(single: Array, k: Array | float) -> Array:
 
 
 def _anova_table(ratings: Ratings) -> Table:
-    layout = Layout.of(ratings)
+    layout = Layout(ratings)
     table, tables = layout.two_way, {}
     for name, term, variance in zip(_SOURCES, table, layout.variances, strict=True):
         test = _test(term, table.residual)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from polars_agrel.arrays import Array, Segments, coordinates
 from polars_agrel.continuous.crossed import Crossed
 from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
 from polars_agrel.laplacian import stacks
+from polars_agrel.progress import progress
 
 if TYPE_CHECKING:
     from scipy.sparse import coo_array
@@ -41,12 +43,24 @@ def crossed_variances(design: Crossed, wanted: Array) -> Array:
     cell_sums = np.array([design.by_cell.lengths, design.by_cell.sum(level[design.by_absorbed.ids])])
 
     variances = np.full((3, design.groups.n), np.nan)
-    for stack, members in stacks(design.kept, wanted):
-        likelihood = _Likelihood(design, stack, members, sums, cell_sums, residual[stack], per_level[stack])
-        best = minimise(likelihood.deviance, to_search_scale(guess[stack]), _BOUNDS)
-        ratios = from_search_scale(best) / per_level[stack]
-        variances[:, stack] = likelihood.fit(best)[1] * np.array([*ratios.T, np.ones(len(stack))])
+    with progress("REML", total=int(wanted.sum())) as bar:
+        for stack, members in stacks(design.kept, wanted):
+            likelihood = _Likelihood(
+                design, stack, members, sums, cell_sums, residual[stack], per_level[stack]
+            )
+            # The number of steps is not known in advance, so each covers a share of what is left.
+            end = bar.n + len(stack)
+            best = minimise(
+                likelihood.deviance, to_search_scale(guess[stack]), _BOUNDS, partial(_advance, bar, end)
+            )
+            ratios = from_search_scale(best) / per_level[stack]
+            variances[:, stack] = likelihood.fit(best)[1] * np.array([*ratios.T, np.ones(len(stack))])
+            bar.update(end - bar.n)
     return design.unswapped(*variances)
+
+
+def _advance(bar: Any, end: float) -> None:
+    bar.update((end - bar.n) / 4)
 
 
 class _Likelihood:

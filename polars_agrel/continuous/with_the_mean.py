@@ -131,7 +131,8 @@ def measurements(
 
 
 def upper_limit(ratings: Ratings, method: str, level: float) -> Table:
-    layout = Layout(ratings.units.paired, ratings.n_groups, has_raters=ratings.rater_names is not None)
+    paired = ratings.units.paired
+    layout = Layout(ratings if paired is ratings.units else ratings.with_units(paired))
     table = layout.two_way
     if method == "jones":
         variance = table.residual.mean_sq
@@ -156,7 +157,7 @@ def upper_limit(ratings: Ratings, method: str, level: float) -> Table:
 
 
 def deviation_table(ratings: Ratings, method: str) -> Table:
-    units, layout = ratings.units, Layout.of(ratings)
+    units, layout = ratings.units, Layout(ratings)
     is_paired = units.size > 1
     limit: Array = np.full(len(is_paired), np.nan)
     if method == "jones":

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

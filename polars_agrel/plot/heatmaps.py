@@ -108,7 +108,7 @@ def kappa_matrix(
 def _add_keys(figure: Figure, host: Axes, images: dict[str, AxesImage]) -> None:
     from matplotlib.transforms import ScaledTranslation
 
-    inches_from_corner = figure.dpi_scale_trans + ScaledTranslation(1, 1, host.transAxes)
+    inches_from_corner = figure.dpi_scale_trans + ScaledTranslation(1, 1, host.transAxes)  # type: ignore[arg-type]
     for number, (kind, (_, span, title)) in enumerate(_KINDS.items()):
         key = host.inset_axes((0.3, -0.5 - 0.85 * number, 1.3, 0.14), transform=inches_from_corner)
         figure.colorbar(

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_agrel.arrays import Array
 from polars_agrel.keys import run_lengths
-from polars_agrel.ratings.columns import Columns, is_text, literal
+from polars_agrel.ratings.columns import Columns, is_text, unnamed
 from polars_agrel.ratings.encoding import Encoded, encode, fits_numpy
 
 # An id within a batch plus the batch's own offset then stays below 2**31.
@@ -40,7 +40,6 @@ class BatchReader:
         self.columns = columns
         self.keep_subjects = keep_subjects
         self.measured = measured
-        self.subject_names = [f"subject{number}" for number in range(len(columns.subject))]
         self.roles = {
             "group": columns.by,
             "rater": [] if columns.rater is None else [columns.rater],
@@ -50,24 +49,17 @@ class BatchReader:
         dtypes = [columns.schema[name] for name in columns.subject]
         self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
 
-    def selection(self) -> dict[str, pl.Expr]:
-        """The columns that are needed, under our own names, so that the user's cannot clash."""
-        return {
-            f"{role}{number}": literal(name)
-            for role, names in (self.roles | {"subject": self.columns.subject}).items()
-            for number, name in enumerate(names)
-        }
-
-    def subject_ids(self, selected: pl.DataFrame, rows: Array | None = None) -> list[pl.Series]:
-        ids = [selected.get_column(name) for name in self.subject_names]
-        return [_tidy_ids(values if rows is None else values[rows]) for values in ids]
+    def subject_ids(self, rows: pl.DataFrame, chosen: Array | None = None) -> list[pl.Series]:
+        return [
+            _tidy_ids(ids if chosen is None else ids[chosen]) for ids in unnamed(rows, self.columns.subject)
+        ]
 
     def subject_words(self, ids: list[pl.Series]) -> list[Array]:
         """Integer ids as they are. Others as a 96-bit hash: 1e-13 odds of a clash in 1e8 subjects."""
         if self.exact_ids:
             numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
             return [numbers.to_numpy().astype(np.int64, copy=False)]
-        return [_hash(ids, seed=1).view(np.int64), _hash(ids, seed=2).astype(np.uint32)]
+        return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
 
     def _run_starts(self, selected: pl.DataFrame) -> Array | None:
         """Where the subject changes, if ids repeat so often that hashing each run once is quicker."""
@@ -75,7 +67,7 @@ class BatchReader:
             return None
 
         def starts(rows: pl.DataFrame) -> Array:
-            ids = [rows.get_column(name) for name in self.subject_names]
+            ids = unnamed(rows, self.columns.subject)
             changes = np.logical_or.reduce([values[1:].ne_missing(values[:-1]).to_numpy() for values in ids])
             return np.flatnonzero(np.concatenate(([True], changes)))
 
@@ -83,7 +75,7 @@ class BatchReader:
 
     def read(self, selected: pl.DataFrame) -> Batch:
         coded = {
-            role: _encode([selected.get_column(f"{role}{number}") for number in range(len(names))])
+            role: _encode(unnamed(selected, names))
             for role, names in self.roles.items()
             if names and not (role == "rating" and self.measured)
         }
@@ -92,7 +84,7 @@ class BatchReader:
         words, offset = [], 0
         if self.keep_subjects:
             # Enums stay as they are, to be sorted by level.
-            raw = map(selected.get_column, self.subject_names)
+            raw = unnamed(selected, self.columns.subject)
             kept = [old if isinstance(old.dtype, pl.Enum) else new for old, new in zip(raw, ids, strict=True)]
             coded["subject"] = encode(kept, in_order=False)
         else:
@@ -100,7 +92,7 @@ class BatchReader:
         if words and self.exact_ids and selected.height:
             least, greatest = int(words[0].min()), int(words[0].max())
             if greatest - least < NARROW_SPAN:
-                words, offset = [(words[0] - least).astype(np.int32)], least
+                words, offset = [np.subtract(words[0], least, out=np.empty(selected.height, np.int32))], least
         blanks = [mask for mask in map(_blank_rows, ids) if mask is not None]
         if starts is not None:
             lengths = run_lengths(starts, selected.height)
@@ -111,7 +103,7 @@ class BatchReader:
             offset,
             np.logical_or.reduce(blanks) if blanks else None,
             coded,
-            selected.get_column("rating0") if self.measured else None,
+            unnamed(selected, self.roles["rating"])[0] if self.measured else None,
         )
 
 

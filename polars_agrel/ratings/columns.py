@@ -21,6 +21,11 @@ def literal(name: str) -> pl.Expr:
     return pl.selectors.by_name(name).as_expr()
 
 
+def unnamed(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
+    """These columns without their names, which some Series methods would read as patterns."""
+    return [frame.get_column(name).alias("") for name in names]
+
+
 def schema_of(frame: AnyFrame) -> pl.Schema:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise AgrelError(
@@ -116,6 +121,11 @@ class Columns:
         columns._check_roles()
         return columns
 
+    @property
+    def needed(self) -> list[str]:
+        named = (*self.by, *self.subject, self.rater, self.rating, self.extra)
+        return [name for name in dict.fromkeys(named) if name is not None]
+
     def _check_roles(self) -> None:
         # A group may be part of a subject's key, and a rater may be a group of their own.
         keys = {*self.subject, *self.by}
@@ -124,6 +134,7 @@ class Columns:
         clashes += [self.rating] * (self.rating == self.extra)
         if clashes := [name for name in clashes if name is not None]:
             raise AgrelError(f"column {clashes[0]!r} was given two roles; each needs a column of its own")
-        for name, dtype in self.schema.items():
-            if name in (*keys, self.rater, self.extra) and (dtype.is_nested() or dtype.is_object()):
+        for name in self.needed:
+            dtype = self.schema[name]
+            if name != self.rating and (dtype.is_nested() or dtype.is_object()):
                 raise AgrelError(f"column {name!r} is {dtype}, which cannot be a key; unnest or cast it")

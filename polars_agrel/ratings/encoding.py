@@ -41,10 +41,10 @@ def sort_key(values: pl.Series) -> Array:
         has_nulls = physical.null_count() > 0
         numbers = (physical.fill_null(strategy="min") if has_nulls else physical).to_numpy()
         least = int(numbers.min())
-        if 0 <= least < 100 and not has_nulls:
+        if least == 0 and not has_nulls:
             return numbers
         if -(2**62) < least <= int(numbers.max()) < 2**62:
-            key = numbers.astype(np.int64) - least
+            key = np.subtract(numbers, least, dtype=np.int64, casting="unsafe")
             return (key + 1) * physical.is_not_null().to_numpy() if has_nulls else key
     return physical.rank("dense").fill_null(0).to_numpy()
 

@@ -69,20 +69,21 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
             "rater": rows.rater,
         }
     )
+    id_names = [f"id{number}" for number in range(len(reader.columns.subject))]
     if reader.keep_subjects:
-        ids = pl.DataFrame(dict(zip(reader.subject_names, codebook.values["subject"], strict=True)))
+        ids = pl.DataFrame(dict(zip(id_names, codebook.values["subject"], strict=True)))
         ids = ids.with_columns(word=np.arange(ids.height))
     else:
-        ids = _subject_ids(frame, reader, found["word"].unique())
+        ids = _subject_ids(frame, reader, id_names, found["word"].unique())
     first = (
         found.join(ids, on="word", how="left")
         .unique()
-        .sort("group", *reader.subject_names, "rater")
+        .sort("group", *id_names, "rater")
         .head(DUPLICATES_SHOWN)
     )
     groups = codebook.values.get("group", [])
     cases = [
-        f"subject {listed(row[name] for name in reader.subject_names)} "
+        f"subject {listed(row[name] for name in id_names)} "
         f"by rater {codebook.values['rater'][0][row['rater']]!r}"
         + (f" in group {listed(names[row['group']] for names in groups)}" if groups else "")
         for row in first.iter_rows(named=True)
@@ -94,13 +95,15 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
     )
 
 
-def _subject_ids(frame: AnyFrame, reader: BatchReader, words: pl.Series) -> pl.DataFrame:
+def _subject_ids(frame: AnyFrame, reader: BatchReader, id_names: list[str], words: pl.Series) -> pl.DataFrame:
     """Only a hash of each id was kept, so naming the culprits takes a second look at the data."""
-    selected = frame.lazy().select(**reader.selection()).select(reader.subject_names)
+    selected = frame.lazy().select(pl.selectors.by_name(reader.columns.subject))
 
     def culprits(batch: pl.DataFrame) -> pl.DataFrame:
         ids = reader.subject_ids(batch)
-        named = pl.DataFrame(ids).with_columns(word=reader.subject_words(ids)[0])
+        named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(
+            word=reader.subject_words(ids)[0]
+        )
         return named.filter(pl.col("word").is_in(words.implode())).drop_nulls().unique()
 
     schema = culprits(pl.DataFrame(schema=selected.collect_schema())).schema

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 from polars_agrel.errors import AgrelError, listed
-from polars_agrel.keys import distinct_pairs, factorize, pack
+from polars_agrel.keys import bound, distinct_pairs, is_compact
 from polars_agrel.ratings.encoding import Dictionary
 from polars_agrel.ratings.names import look_up
 from polars_agrel.ratings.units import Units
@@ -97,10 +97,17 @@ class Ratings:
 
     def roster_entries(self, units: Units) -> Array:
         """For each of these ratings, its rater's entry in the roster."""
-        everyone = [
-            np.concatenate(pair) for pair in zip(self.roster, (units.row_group, units.rater), strict=True)
-        ]
-        return factorize(pack(*everyone))[0][len(self.roster[0]) :]
+        width = bound(self.roster[1])
+        key, size = (units.group * width).repeat(units.size), self.n_groups * width
+        key += units.rater
+        listed_keys = self.roster[0] * width + self.roster[1]
+        if len(listed_keys) == size:
+            return key
+        if not is_compact(key, size):
+            return listed_keys.searchsorted(key)
+        entry = np.empty(size, np.int64)
+        entry[listed_keys] = np.arange(len(listed_keys))
+        return entry.take(key)
 
     def group_keys(self) -> list[tuple[Any, ...]]:
         return list(zip(*(names.to_list() for names in self.groups), strict=True)) if self.groups else [()]

@@ -24,13 +24,14 @@ class Ordering(NamedTuple):
 
 def by_subject(rows: Rows, rater: Array) -> Ordering:
     def ordering(subject: Array) -> Ordering:
-        unit = pack(rows.group, subject)
-        key = pack(unit, rater)
-        order = None if is_sorted(key) else sort_order(key)
-        return Ordering(order, run_heads(unit if order is None else unit.take(order)))
+        if is_sorted(rows.group, subject, rater):
+            return Ordering(None, run_heads(rows.group) | run_heads(subject))
+        unit = pack(rows.group, _from_zero(subject))
+        order = sort_order(pack(unit, rater))
+        return Ordering(order, run_heads(unit.take(order)))
 
     if rows.subject_check is None:
-        return ordering(_from_zero(rows.subject))
+        return ordering(rows.subject)
     first, second = rows.subject.view(np.uint64), rows.subject_check
     heads = run_heads(first) | run_heads(second)
     if 3 * np.count_nonzero(heads) > 2 * len(heads):
@@ -49,4 +50,4 @@ def _from_zero(ids: Array) -> Array:
     least = int(ids.min()) if len(ids) else 0
     if int(ids.max(initial=least)) - least >= 2**62:
         return factorize(ids.view(np.uint64))[0]
-    return ids - least
+    return ids - least if least else ids

@@ -51,7 +51,7 @@ class Partition:
         if self.key == "hash" or not is_sorted(key):
             part = self._part_numbers(key)
             order = part.argsort(kind="stable")
-            rows, key, edges = rows.take(order), part[order], np.arange(1, self.n_parts, dtype=np.uint8)
+            rows, key, edges = rows.reordered(order), part[order], np.arange(1, self.n_parts, dtype=np.uint8)
         cuts = [0, *key.searchsorted(edges).tolist(), len(key)]
         return {part: rows.take(slice(a, b)) for part, (a, b) in enumerate(pairwise(cuts)) if a < b}
 

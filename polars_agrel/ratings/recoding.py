@@ -40,6 +40,17 @@ class Rows(NamedTuple):
             None if pieces[0] is None else np.concatenate(pieces) for pieces in zip(*parts, strict=True)
         )
 
+    def reordered(self, order: Array) -> Rows:
+        """In place where the arrays are our own: memory that one thread frees, another cannot reuse."""
+
+        def move(values: Array) -> Array:
+            if not values.flags.writeable:
+                return values.take(order)
+            values[:] = values.take(order)
+            return values
+
+        return Rows._make([None if values is None else move(values) for values in self])
+
     def take(self, rows: Array | slice) -> Rows:
         if isinstance(rows, slice):
             return Rows._make([None if values is None else values[rows] for values in self])
@@ -114,7 +125,8 @@ def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple
         rated = ~np.isnan(value)
     subject, *check = batch.subject or [codes["subject"]]
     if codebook.subject_offset is None:
-        subject = np.add(subject, batch.subject_offset, dtype=np.int64)
+        subject = subject.astype(np.int64, copy=False)
+        subject = subject + batch.subject_offset if batch.subject_offset else subject
     else:
         subject = subject.astype(np.int32, copy=False)
         subject += batch.subject_offset - codebook.subject_offset if batch.height else 0

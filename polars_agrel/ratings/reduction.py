@@ -75,12 +75,9 @@ class Reduction:
         return rows if rated.all() else rows.take(np.flatnonzero(rated))
 
     def _gather_in_parts(self, batches: list[Rows]) -> _Gathered:
-        """Empties `batches`, so that the rows are never held twice."""
         partition = Partition.choose(batches)
         nothing = batches[0].take(np.arange(0))
-        unsplit = dict(enumerate(batches))
-        batches.clear()
-        split = self.threads.map(lambda number: partition.split(unsplit.pop(number)), list(unsplit))
+        split = self.threads.map(partition.split, batches)
 
         def gather(part: int) -> _Gathered:
             return self._gather(

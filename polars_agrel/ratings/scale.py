@@ -5,13 +5,13 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from polars_agrel.arrays import Array
+from polars_agrel.caching import cached_property
 from polars_agrel.errors import AgrelError, listed
 from polars_agrel.ratings.columns import is_text
 from polars_agrel.ratings.encoding import Dictionary, Encoded, encode, narrow

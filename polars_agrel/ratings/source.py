@@ -24,7 +24,7 @@ from polars_agrel.vocabulary import Frame, Labels, Names
 # A DataFrame this short is one batch, and the query engine would only add its start-up time.
 ONE_BATCH = 100_000
 # Groups are worked on in blocks of about this many ratings, side by side.
-RATINGS_PER_BLOCK = 150_000
+RATINGS_PER_BLOCK = 260_000
 
 _Result = TypeVar("_Result")
 
@@ -46,7 +46,7 @@ class Source(Generic[Frame]):
         self.frame: Frame = frame
         self.columns = Columns.find(frame, subject, rater, rating, by, extra)
         self.scale = Scale.declare(rating, self.columns.schema[rating], kind, categories, missing)
-        self._threads = Threads()
+        self.threads = Threads()
         self._extra_is_label = extra is not None and extra[0] == "truth"
 
     def require_raters(self, statistic: str) -> Any:
@@ -98,7 +98,7 @@ class Source(Generic[Frame]):
             spans = blocks(
                 np.bincount(ratings.units.group, ratings.units.size, ratings.n_groups), RATINGS_PER_BLOCK
             )
-            return pl.concat(self._threads.map(lambda span: frame_of(ratings.subset(span)), list(spans)))
+            return pl.concat(self.threads.map(lambda span: frame_of(ratings.subset(span)), list(spans)))
 
         if isinstance(self.frame, pl.DataFrame):
             return self.evaluate(assemble, detail)
@@ -112,7 +112,7 @@ class Source(Generic[Frame]):
         """Read the data now."""
         reader = self._reader(detail)
         if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
-            batches = [reader.read(self.frame.select(**reader.selection()))]
+            batches = [reader.read(self.frame)]
         else:
             batches = self._batches(reader).collect()["batch"].to_list()
         return self._finish(reader, batches, compute, detail)
@@ -127,7 +127,7 @@ class Source(Generic[Frame]):
     def _batches(self, reader: BatchReader) -> pl.LazyFrame:
         return (
             self.frame.lazy()
-            .select(**reader.selection())
+            .select(pl.selectors.by_name(self.columns.needed))
             .map_batches(
                 lambda rows: pl.Series("batch", [reader.read(rows)], dtype=pl.Object).to_frame(),
                 schema={"batch": pl.Object},
@@ -139,9 +139,9 @@ class Source(Generic[Frame]):
         self, reader: BatchReader, batches: list[Batch], compute: Callable[[Ratings], _Result], detail: Detail
     ) -> _Result:
         if not batches:
-            batches = [reader.read(pl.DataFrame(schema=self.columns.schema).select(**reader.selection()))]
+            batches = [reader.read(pl.DataFrame(schema=self.columns.schema))]
         report = partial(report_duplicates, self.frame, reader)
-        ratings = Reduction(
-            self.columns, self.scale, detail, self._extra_is_label, report, self._threads
-        ).run(batches)
-        return self._threads.map(compute, [ratings])[0]
+        ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report, self.threads).run(
+            batches
+        )
+        return self.threads.map(compute, [ratings])[0]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 import numpy as np
 
 from polars_agrel.arrays import Array, Segments
+from polars_agrel.caching import cached_property
 from polars_agrel.keys import factorize_bags, pack
 
 

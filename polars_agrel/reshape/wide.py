@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_agrel import limits
 from polars_agrel.errors import AgrelError
-from polars_agrel.ratings.columns import Columns, is_text, require_free_names
+from polars_agrel.ratings.columns import Columns, is_text, require_free_names, unnamed
 from polars_agrel.ratings.encoding import encode
 from polars_agrel.ratings.names import look_up, read_names
 from polars_agrel.ratings.reduction import Detail
@@ -43,7 +43,7 @@ def to_wide(
         raise AgrelError(f"`raters` must be a list; got {raters!r}")
     wanted = None if raters is None else list(raters)
     require_free_names(keys + [str(name) for name in wanted or []], ())
-    needed = pl.selectors.by_name(list(dict.fromkeys([*keys, rater, rating])))
+    needed = pl.selectors.by_name(columns.needed)
     if isinstance(frame, pl.DataFrame):
         return _spread(frame.select(needed), columns, keys, wanted)
     if wanted is None:
@@ -56,7 +56,7 @@ def to_wide(
 
 def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[Any] | None) -> pl.DataFrame:
     assert columns.rater is not None
-    values = long.get_column(columns.rating).alias("")
+    values = unnamed(long, [columns.rating])[0]
     rated = values.is_not_null() & (values.is_not_nan() if values.dtype.is_float() else True)
     if is_text(values.dtype):
         rated &= values.cast(pl.String).str.strip_chars() != ""
@@ -68,7 +68,7 @@ def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[
     )
 
     def numbered(names: list[str]) -> tuple[list[pl.Series], Any]:
-        found = encode([long.get_column(name).alias("") for name in names], in_order=False)
+        found = encode(unnamed(long, names), in_order=False)
         tidied = read_names(found.dictionary)
         return tidied.dictionary, tidied.codes[found.codes]
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from polars_agrel.arrays import Array, Segments, sparse
+from polars_agrel.caching import cached_property
 from polars_agrel.inference.adjusted import Adjusted
 from polars_agrel.inference.distributions import z_test
 from polars_agrel.inference.jackknife import covariance

@@ -1,18 +1,22 @@
 """Cohen's kappa for every two raters who share subjects."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel.arrays import Array, Segments, blocks
 from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, Measure, report
 from polars_agrel.inference.intervals import Interval, require_count
 from polars_agrel.keys import factorize, factorize_hashes, pack, run_heads, scramble, sum_runs
+from polars_agrel.parallel import Threads
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.source import Source
 from polars_agrel.ratings.units import Units
-from polars_agrel.results import GROUP, Table, take
+from polars_agrel.results import GROUP, Table, stack, take
 from polars_agrel.vocabulary import Frame, IntervalName, Labels, Names, Seed, Weights, documented
+
+_CELLS_PER_BLOCK = 30_000
 
 
 @documented(min_subjects="Leave out pairs that share fewer subjects than this.")
@@ -52,73 +56,88 @@ def pairwise_kappa(
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     least = require_count("min_subjects", min_subjects, 1)
     return source.derive(
-        lambda ratings: _pairwise(ratings, measure, interval, least),
+        lambda ratings: _pairwise(ratings, measure, interval, least, source.threads),
         {"rater_a": dtype, "rater_b": dtype} | COEFFICIENT_COLUMNS,
         measure.detail,
         in_blocks=interval.is_quick,
     )
 
 
-def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int) -> Table:
-    units, names = ratings.units, ratings.rater_names
+class _CrossTables(NamedTuple):
+    """The cells of each pair's cross table, sorted by pair. Raters are entries of the roster."""
+
+    first: Array
+    second: Array
+    pairs: Segments
+    cell: Array
+    n_subjects: Array
+
+    @classmethod
+    def of(cls, units: Units, member: Array, n_categories: int) -> "_CrossTables":
+        one, other = units.rows.pairs("`pairwise_kappa`")
+        first, second = member.take(one), member.take(other)
+        cell = np.multiply(units.value.take(one), n_categories, dtype=np.int64) + units.value.take(other)
+        pair = pack(first, second)
+        ids, examples = factorize(pack(pair, cell))
+        count = np.bincount(ids, units.row_frequency.take(one), len(examples))
+        heads = run_heads(pair.take(examples))
+        leaders = examples[heads]
+        return cls(
+            first.take(leaders), second.take(leaders), Segments.of_runs(heads), cell.take(examples), count
+        )
+
+    def alike(self, kept: Array, scale: Array) -> tuple[Array, Array]:
+        """Like `factorize`, for the kept pairs' tables and scales."""
+        weight = self.n_subjects.astype(np.uint64)
+        words = (sum_runs(scramble(self.cell, salt) * weight, self.pairs.starts)[kept] for salt in (0, 1))
+        return factorize(pack(scale, factorize_hashes(*words)[0]))
+
+    def as_ratings(self, chosen: Array, scale: Array, like: Ratings) -> Ratings:
+        """With a group for each chosen pair, on the scale of the group that it came from."""
+        pairs, cells = self.pairs.items_of(chosen)
+        values = np.column_stack(np.divmod(self.cell[cells], max(len(like.labels), 1))).ravel()
+        units = Units(
+            pairs.ids,
+            self.n_subjects[cells],
+            np.full(len(cells), 2),
+            cells,
+            np.arange(len(values)) % 2,
+            values,
+        )
+        return replace(
+            like, n_groups=pairs.n, units=units, inherited_scales=replace(like.scales, of_group=scale)
+        )
+
+
+def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int, threads: Threads) -> Table:
+    units, names, (group, name) = ratings.units, ratings.rater_names, ratings.roster
     assert names is not None
-    member, (group, name) = ratings.roster_entries(units), ratings.roster
-    first, second = units.rows.pairs("`pairwise_kappa`")
-
-    # The cells of each pair's cross table, sorted by pair.
-    value, q = units.value.astype(np.int64), len(ratings.labels)
-    pair, cell = pack(member[first], member[second]), value[first] * q + value[second]
-    ids, sample = factorize(pack(pair, cell))
-    count, cell, heads = (
-        np.bincount(ids, units.row_frequency[first], len(sample)),
-        cell[sample],
-        run_heads(pair[sample]),
-    )
-    tables = Segments.of_runs(heads)
-    a, b = member[first[sample[heads]]], member[second[sample[heads]]]
-    shared = tables.sum(count)
+    member = ratings.roster_entries(units)
+    tables = _CrossTables.of(units, member, len(ratings.labels))
+    shared = tables.pairs.sum(tables.n_subjects)
     kept = np.flatnonzero(shared >= least)
-
-    # In a crowd, millions of pairs have one of a few tiny tables, and each is worked out once.
-    scale = ratings.scales.of_group[group[a[kept]]]
-    if interval.is_quick and len(kept):
-        copy_of, originals = _alike_tables(tables, cell, count, kept, scale)
-    else:
-        copy_of = originals = np.arange(len(kept))
-    own, cells = tables.items_of(kept[originals])
-    pairs = Units(
-        own.ids,
-        count[cells],
-        np.full(len(cells), 2),
-        cells,
-        np.tile(np.arange(2), len(cells)),
-        np.column_stack(np.divmod(cell[cells], max(q, 1))).ravel(),
-    )
-    scales = replace(ratings.scales, of_group=scale[originals])
-    coefficient = measure.statistic(replace(ratings, n_groups=own.n, units=pairs, inherited_scales=scales))
-
-    a, b, shared = a[kept], b[kept], shared[kept]
-    given = np.bincount(member, units.row_frequency, len(group))
-    labels = {GROUP: group[a], "rater_a": names[name[a]], "rater_b": names[name[b]]}
+    a, b, shared = tables.first[kept], tables.second[kept], shared[kept]
+    labels: Table = {GROUP: group[a], "rater_a": names[name[a]], "rater_b": names[name[b]]}
+    scale = ratings.scales.of_group[labels[GROUP]]
 
     def keys() -> list[tuple[object, ...]]:
         groups = ratings.group_keys()
         return [(*groups[g], *pair) for g, *pair in zip(*labels.values(), strict=True)]
 
-    columns = report(coefficient, interval, keys) | {"n_categories": scales.sizes}
+    def describe(rows: Array) -> Table:
+        pairs = tables.as_ratings(kept[rows], scale[rows], ratings)
+        return report(measure.statistic(pairs), interval, keys) | {"n_categories": pairs.scales.sizes}
+
+    if interval.is_quick and len(kept):
+        # In a crowd, millions of pairs have one of a few tiny tables, and each is worked out once.
+        copy_of, originals = tables.alike(kept, scale)
+        parts = [
+            originals[block] for block in blocks(tables.pairs.lengths[kept[originals]], _CELLS_PER_BLOCK)
+        ]
+        columns = take(stack(threads.map(describe, parts)), copy_of)
+    else:
+        columns = describe(np.arange(len(kept)))
+    given = np.bincount(member, units.row_frequency, len(group))
     n_ratings = given[a] + given[b]
-    counts = {
-        "n_ratings": n_ratings,
-        "n_raters": np.full(len(a), 2),
-        "n_unpaired": n_ratings - 2 * shared,
-        "n_subjects": shared,
-    }
-    return labels | take(columns, copy_of) | counts
-
-
-def _alike_tables(
-    tables: Segments, cell: Array, count: Array, kept: Array, scale: Array
-) -> tuple[Array, Array]:
-    weight = count.astype(np.uint64)
-    words = (sum_runs(scramble(cell, salt) * weight, tables.starts)[kept] for salt in (0, 1))
-    return factorize(pack(scale, factorize_hashes(*words)[0]))
+    counts = {"n_ratings": n_ratings, "n_raters": np.full(len(a), 2), "n_unpaired": n_ratings - 2 * shared}
+    return labels | columns | counts | {"n_subjects": shared}

@@ -1,0 +1,27 @@
+"""Running the examples of a Markdown page."""
+
+import contextlib
+import io
+import re
+from pathlib import Path
+
+import polars as pl
+
+ROOT = Path(__file__).parents[1]
+_EXAMPLE = re.compile(
+    r"^```python\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```\n)?", re.MULTILINE
+)
+_SNIPPET = re.compile(r'--8<-- "(.*)"')
+
+
+def run_examples(page, **names):
+    """Each example's printed output, and the output that the page shows below it."""
+    with pl.Config(
+        tbl_formatting="ASCII_MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True
+    ):
+        pl.Config(float_precision=3, tbl_width_chars=120, fmt_str_lengths=60, tbl_rows=20, tbl_cols=12)
+        for code, shown in _EXAMPLE.findall(page.read_text(encoding="utf-8")):
+            source = _SNIPPET.sub(lambda match: (ROOT / match[1]).read_text(encoding="utf-8"), code)
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                exec(compile(source, str(page), "exec"), names)
+            yield printed.getvalue(), shown
