@@ -23,7 +23,7 @@ RESHAPED_CELLS = Limit(500_000_000, "cells")
 PAIRS = Limit(50_000_000, "pairs")
 DISTANCES = Limit(1_000_000_000, "distances")
 CONGER_STEPS = Limit(20_000_000_000, "steps")
-CROSSED_LEVELS = Limit(5_000, "levels of the smaller factor")
+CROSSED_LEVELS = Limit(5_000, "unknowns")
 PANELS = Limit(100, "panels")
 FIGURE_LABELS = Limit(500, "labels")
 

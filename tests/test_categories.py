@@ -225,3 +225,25 @@ def test_verbal_labels_at_their_edges(scale, labels):
     found = pl.DataFrame({"x": [*labels, None, np.nan]}).select(pl.col("x").agrel.interpret(scale))["x"]
     assert found.to_list() == [*labels.values(), None, None]
     assert isinstance(found.dtype, pl.Enum)
+
+
+@pytest.mark.parametrize(
+    ("rating", "truth"),
+    [
+        (pl.Int64, pl.Int8),
+        (pl.UInt8, pl.Float32),
+        (pl.Enum(["0", "1"]), pl.String),
+        (pl.String, pl.Categorical),
+    ],
+)
+def test_true_labels_may_have_another_dtype(run, rating, truth):
+    frame = long(["01", "11", "00"]).with_columns(truth=pl.Series(list("111100")))
+    result = run(frame.cast({"rating": rating, "truth": truth}), "accuracy", truth="truth")
+    assert result.filter(measure="sensitivity")["estimate"].to_list() == [1, 0.5, 1, 1]
+
+
+@pytest.mark.parametrize("known", ["a", "b"])
+def test_a_missing_true_label_is_not_a_category(known):
+    frame = long(["ab", "ab"]).with_columns(truth=pl.Series([known, known, None, None]))
+    result = frame.agrel.accuracy(truth="truth").filter(category=known, measure="sensitivity")
+    assert result["n_subjects"].to_list() == [1, 1]

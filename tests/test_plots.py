@@ -70,7 +70,7 @@ def test_odd_labels_and_empty_groups_render(name):
     )
     if name != "bland_altman":
         frame = frame.with_columns(pl.col("rating").replace_strict([0, 1], ODD))
-    figure = getattr(frame.agrel.plot, name)(by="site")
+    figure = getattr(frame.rename({"site": "^s$"}).agrel.plot, name)(by="^s$")
     figure.savefig(io.BytesIO(), dpi=40)
     assert set(ODD) <= {text.get_text() for text in figure.findobj(Text)}
 

@@ -153,11 +153,9 @@ def pairwise_kappa(
         ci=None,
     ).collect()
     keys = pairs.columns[: pairs.columns.index("rater_a")]
-    groups = (
-        pairs.partition_by(pl.selectors.by_name(keys), as_dict=True)
-        if keys or pairs.is_empty()
-        else {(): pairs}
-    )
+    plain_keys = [f"key{number}" for number in range(len(keys))]
+    pairs.columns = plain_keys + pairs.columns[len(keys) :]
+    groups = pairs.partition_by(plain_keys, as_dict=True) if keys else {(): pairs} if pairs.height else {}
     names = [pl.concat([group["rater_a"], group["rater_b"]]).unique().sort() for group in groups.values()]
     rosters = [roster[reading_order(roster)].to_list() for roster in names]
     figure, axes = panels(len(groups), panel_size(max(rosters, key=len, default=[])), ax)

@@ -29,7 +29,7 @@ def unnamed(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
 def schema_of(frame: AnyFrame) -> pl.Schema:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise AgrelError(
-            f"expected a Polars DataFrame or LazyFrame, got {type(frame).__name__}; "
+            f"expected a Polars DataFrame or LazyFrame, got {type(frame)}; "
             "convert it first, for example with `pl.from_pandas`"
         )
     schema = frame.collect_schema()

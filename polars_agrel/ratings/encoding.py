@@ -37,6 +37,8 @@ def sort_key(values: pl.Series) -> Array:
     if values.null_count() == len(values):
         return np.zeros(len(values), np.int64)
     physical = values if values.dtype.is_integer() or values.dtype.is_nested() else values.to_physical()
+    if physical.dtype == pl.Boolean:
+        physical = physical.cast(pl.UInt8)
     if fits_numpy(physical.dtype):
         has_nulls = physical.null_count() > 0
         numbers = (physical.fill_null(strategy="min") if has_nulls else physical).to_numpy()
@@ -70,7 +72,7 @@ def _number_hashes(hashed: Array) -> tuple[Array, Array]:
 def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
     numbered = [
         _number_hashes(values.hash().to_numpy())
-        if values.dtype == pl.String and not in_order
+        if not in_order and isinstance(values.dtype, pl.String | pl.Float64 | pl.Float32)
         else factorize(sort_key(values))
         for values in columns
     ]

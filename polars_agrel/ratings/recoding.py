@@ -12,6 +12,7 @@ import polars as pl
 
 from polars_agrel.arrays import Array
 from polars_agrel.ratings.batches import NARROW_SPAN, Batch
+from polars_agrel.ratings.dtypes import as_common, common_dtype
 from polars_agrel.ratings.encoding import Dictionary, unify
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.names import read_ids, read_names
@@ -71,7 +72,9 @@ class Codebook:
         found = {role: [batch.coded[role].dictionary for batch in batches] for role in batches[0].coded}
         if extra_is_label:
             # True labels and ratings share one scale, so they are read together.
-            found["rating"] += found.pop("extra")
+            both = [values for (values,) in found["rating"] + found.pop("extra")]
+            dtype = common_dtype({values.dtype for values in both})
+            found["rating"] = [[as_common(values, values.dtype, dtype)] for values in both]
         readers = {
             "subject": read_ids,
             "rating": partial(read_sets, scale) if scale.kind == "sets" else scale.read,

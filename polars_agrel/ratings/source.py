@@ -14,6 +14,7 @@ from polars_agrel.errors import AgrelError
 from polars_agrel.parallel import Threads
 from polars_agrel.ratings.batches import Batch, BatchReader
 from polars_agrel.ratings.columns import Columns, require_free_names
+from polars_agrel.ratings.dtypes import common_dtype
 from polars_agrel.ratings.faults import report_duplicates
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.reduction import Detail, Reduction
@@ -45,9 +46,12 @@ class Source(Generic[Frame]):
         """`extra` is the name of an argument, `truth` or `between`, and the column given for it."""
         self.frame: Frame = frame
         self.columns = Columns.find(frame, subject, rater, rating, by, extra)
-        self.scale = Scale.declare(rating, self.columns.schema[rating], kind, categories, missing)
-        self.threads = Threads()
         self._extra_is_label = extra is not None and extra[0] == "truth"
+        dtype = self.columns.schema[rating]
+        if extra is not None and self._extra_is_label and dtype.is_numeric():
+            dtype = common_dtype({dtype, self.columns.schema[extra[1]]})
+        self.scale = Scale.declare(rating, dtype, kind, categories, missing)
+        self.threads = Threads()
 
     def require_raters(self, statistic: str) -> Any:
         """The dtype of the rater column, which must have been given."""

@@ -99,8 +99,10 @@ class Units:
         if not len(self.size):
             return self
         if by_rater:
-            keys = [self.rater, self.value] if self.extra is None else [self.extra, self.rater, self.value]
-            codes = pack(*keys)
+            codes = pack(self.rater, self.value)
+            if self.extra is not None:
+                # Keys may not be negative, and a true label that is missing is -1.
+                codes = pack(self.extra.astype(np.int64) + 1, codes)
         else:
             codes = self.value
         ids, examples = factorize_bags(self.group, self.starts, codes, int(self.size.max()))

@@ -10,6 +10,7 @@ import polars as pl
 from polars_agrel import limits
 from polars_agrel.errors import AgrelError, listed
 from polars_agrel.ratings.columns import find_columns, is_text, literal, require_free_names, schema_of
+from polars_agrel.ratings.dtypes import as_common, common_dtype
 from polars_agrel.ratings.spelling import TOTALS, fold_case
 from polars_agrel.vocabulary import Frame, Names, documented
 
@@ -95,8 +96,10 @@ def from_wide(
     if isinstance(frame, pl.DataFrame):
         # An empty column is read as text, which must not turn the others into text.
         filled = [name for name in filled if frame.get_column(name).null_count() < frame.height] or filled
-    dtype = _common_dtype({sheet.schema[name] for name in filled} - {pl.Null()})
-    cast = sheet.rows().with_columns(_cast(literal(name), sheet.schema[name], dtype) for name in sheet.spread)
+    dtype = common_dtype({sheet.schema[name] for name in filled} - {pl.Null()})
+    cast = sheet.rows().with_columns(
+        as_common(literal(name), sheet.schema[name], dtype) for name in sheet.spread
+    )
     by_name = pl.selectors.by_name
     long = cast.unpivot(
         by_name(sheet.spread), index=by_name(sheet.index), variable_name="rater", value_name="rating"
@@ -117,27 +120,6 @@ def _without_strangers(long: pl.DataFrame) -> pl.DataFrame:
             "list the raters in `raters=`, or carry it along with `by=`"
         )
     return long
-
-
-def _common_dtype(dtypes: set[Any]) -> Any:
-    if len(dtypes) == 1:
-        return dtypes.pop()
-    if all(dtype.is_integer() or dtype == pl.Boolean for dtype in dtypes):
-        return pl.Int64
-    if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in dtypes):
-        return pl.Float64
-    if any(dtype.is_nested() for dtype in dtypes):
-        raise AgrelError(
-            f"the raters' columns are {listed(sorted(map(str, dtypes)))}; cast them to one dtype"
-        )
-    return pl.String
-
-
-def _cast(values: pl.Expr, dtype: Any, common: Any) -> pl.Expr:
-    if dtype.is_float() and common == pl.String:
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    # Through text, so that a Float32 0.1 stays 0.1.
-    return (values.cast(pl.String) if dtype == pl.Float32 != common else values).cast(common)
 
 
 @documented(
