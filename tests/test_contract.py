@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_agrel as agrel
-from polars_agrel.ratings import partition, reduction, source
+from polars_agrel.ratings import batches, partition, reduction, source
 
 PAIR = {"raters": ["A", "B"]}
 PLAIN = [
@@ -96,9 +96,11 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     ):
         monkeypatch.setattr(module, name, 50)
     monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
+    monkeypatch.setattr(source, "LEAST_BATCH", 30)
     monkeypatch.setattr(reduction, "PARTS_PER_MERGE", 2)
+    monkeypatch.setattr(batches, "_GLANCE", 4)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
-    with pl.Config(streaming_chunk_size=23):
+    with pl.Config(streaming_chunk_size=43):
         assert_same(call(frame, **options), want, 1e-7)
 
 
@@ -110,8 +112,13 @@ def test_a_large_text_frame_equals_its_integer_twin(shuffled):
     text = frame.select(pl.format(" id {}", name).alias(name) for name in ("subject", "rater", "rating"))
     text = text.sample(fraction=1, shuffle=True, seed=0) if shuffled else text
     assert_same(text.agrel.gwet_ac(ci="jackknife"), frame.agrel.gwet_ac(ci="jackknife"))
-    with pytest.raises(agrel.AgrelError, match=r"\(1 extra in all\): subject 'id 69999'"):
-        pl.concat([text.filter(subject=" id 69999").head(1), text]).agrel.gwet_ac()
+    repeat = text.filter(subject=" id 69999").head(1)
+    for rows in ([repeat, text], [text, repeat]):
+        with pytest.raises(agrel.AgrelError, match=r"\(1 extra in all\): subject 'id 69999'"):
+            pl.concat(rows).agrel.gwet_ac()
+    # Runs of three ratings, and then each subject returns for its fourth.
+    returning = text.sort(pl.int_range(pl.len()) % 4 == 0, maintain_order=True)
+    assert_same(returning.agrel.gwet_ac(ci="jackknife"), frame.agrel.gwet_ac(ci="jackknife"))
 
 
 @pytest.mark.parametrize(

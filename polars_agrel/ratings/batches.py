@@ -15,6 +15,8 @@ from polars_agrel.ratings.encoding import Encoded, encode, fits_numpy
 
 # An id within a batch plus the batch's own offset then stays below 2**31.
 NARROW_SPAN = 2**30
+RUNS_PAY_BELOW = 0.6
+"""Runs of one subject for each row."""
 _GLANCE = 200
 
 
@@ -26,13 +28,15 @@ class Batch:
     subject: list[Array]
     """An exact integer id less `subject_offset`, or two words of a hash."""
     subject_offset: int
+    runs: Array | None
+    """If set, `subject` has an item for each run of rows with one id, and these are their lengths."""
     no_subject: Array | None
     coded: dict[str, Encoded]
     measurements: pl.Series | None
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
-        self.subject, self.coded, self.measurements = [], {}, None
+        self.subject, self.runs, self.coded, self.measurements = [], None, {}, None
 
 
 class BatchReader:
@@ -71,7 +75,7 @@ class BatchReader:
             changes = np.logical_or.reduce([values[1:].ne_missing(values[:-1]).to_numpy() for values in ids])
             return np.flatnonzero(np.concatenate(([True], changes)))
 
-        return starts(selected) if len(starts(selected.head(_GLANCE))) <= 0.6 * _GLANCE else None
+        return starts(selected) if len(starts(selected.head(_GLANCE))) < RUNS_PAY_BELOW * _GLANCE else None
 
     def read(self, selected: pl.DataFrame) -> Batch:
         coded = {
@@ -94,13 +98,13 @@ class BatchReader:
             if greatest - least < NARROW_SPAN:
                 words, offset = [np.subtract(words[0], least, out=np.empty(selected.height, np.int32))], least
         blanks = [mask for mask in map(_blank_rows, ids) if mask is not None]
-        if starts is not None:
-            lengths = run_lengths(starts, selected.height)
-            words, blanks = ([values.repeat(lengths) for values in arrays] for arrays in (words, blanks))
+        runs = None if starts is None else run_lengths(starts, selected.height).astype(np.int32)
+        blanks = blanks if runs is None else [mask.repeat(runs) for mask in blanks]
         return Batch(
             selected.height,
             words,
             offset,
+            runs,
             np.logical_or.reduce(blanks) if blanks else None,
             coded,
             unnamed(selected, self.roles["rating"])[0] if self.measured else None,

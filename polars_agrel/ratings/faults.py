@@ -65,7 +65,7 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
     found = pl.DataFrame(
         {
             "group": rows.group,
-            "word": rows.subject.astype(np.int64) + (codebook.subject_offset or 0),
+            "word": codebook.subjects.first_words(rows.subject),
             "rater": rows.rater,
         }
     )

@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from polars_agrel.arrays import Array
-from polars_agrel.ratings.batches import NARROW_SPAN, Batch
+from polars_agrel.ratings.batches import Batch
 from polars_agrel.ratings.dtypes import as_common, common_dtype
 from polars_agrel.ratings.encoding import Dictionary, unify
 from polars_agrel.ratings.model import Ratings
 from polars_agrel.ratings.names import read_ids, read_names
 from polars_agrel.ratings.scale import NOT_RATED, Scale
 from polars_agrel.ratings.sets import read_sets
+from polars_agrel.ratings.subjects import SubjectKeys
 from polars_agrel.ratings.units import Units
 
 
@@ -25,7 +26,7 @@ class Rows(NamedTuple):
     """Coded ratings in no particular order."""
 
     subject: Array
-    """The id less the codebook's `subject_offset`, or the first word of its hash."""
+    """A number for the subject, or the first word of its hash."""
     subject_check: Array | None
     """The second word of the subject's hash."""
     group: Array
@@ -64,8 +65,7 @@ class Codebook:
 
     values: dict[str, Dictionary]
     tables: dict[str, list[Array]]
-    subject_offset: int | None
-    """Set where integer ids span so little that four bytes hold each."""
+    subjects: SubjectKeys
 
     @classmethod
     def read(cls, batches: list[Batch], scale: Scale, extra_is_label: bool) -> Codebook:
@@ -84,12 +84,7 @@ class Codebook:
             values[role], tables[role] = unify(dictionaries, readers.get(role, read_names))
         if extra_is_label:
             tables["extra"] = tables["rating"][len(batches) :]
-        offsets = [batch.subject_offset for batch in batches if batch.height]
-        is_narrow = all(
-            batch.subject and batch.subject[0].dtype == np.int32 for batch in batches if batch.height
-        )
-        fits = is_narrow and bool(offsets) and max(offsets) - min(offsets) < NARROW_SPAN
-        return cls(values, tables, min(offsets) if fits else None)
+        return cls(values, tables, SubjectKeys.choose(batches))
 
     def names(self, role: str) -> pl.Series | None:
         return self.values[role][0] if role in self.values else None
@@ -126,13 +121,9 @@ def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple
     else:
         value = scale.measure(batch.measurements)
         rated = ~np.isnan(value)
-    subject, *check = batch.subject or [codes["subject"]]
-    if codebook.subject_offset is None:
-        subject = subject.astype(np.int64, copy=False)
-        subject = subject + batch.subject_offset if batch.subject_offset else subject
-    else:
-        subject = subject.astype(np.int32, copy=False)
-        subject += batch.subject_offset - codebook.subject_offset if batch.height else 0
+    subject, *check = (
+        codebook.subjects.of_rows(batch, number) if batch.subject else [codes["subject"].astype(np.int64)]
+    )
     zeros = np.zeros(batch.height, np.int8)
     rows = Rows(
         subject,

@@ -24,6 +24,8 @@ from polars_agrel.vocabulary import Frame, Labels, Names
 
 # A DataFrame this short is one batch, and the query engine would only add its start-up time.
 ONE_BATCH = 100_000
+# Shorter batches are passed on as they are and read together, because each has a fixed cost.
+LEAST_BATCH = 500
 # Groups are worked on in blocks of about this many ratings, side by side.
 RATINGS_PER_BLOCK = 260_000
 
@@ -116,7 +118,7 @@ class Source(Generic[Frame]):
         """Read the data now."""
         reader = self._reader(detail)
         if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
-            batches = [reader.read(self.frame)]
+            batches: list[Batch | pl.DataFrame] = [self.frame]
         else:
             batches = self._batches(reader).collect()["batch"].to_list()
         return self._finish(reader, batches, compute, detail)
@@ -133,17 +135,25 @@ class Source(Generic[Frame]):
             self.frame.lazy()
             .select(pl.selectors.by_name(self.columns.needed))
             .map_batches(
-                lambda rows: pl.Series("batch", [reader.read(rows)], dtype=pl.Object).to_frame(),
+                lambda rows: pl.Series(
+                    "batch", [rows if rows.height < LEAST_BATCH else reader.read(rows)], dtype=pl.Object
+                ).to_frame(),
                 schema={"batch": pl.Object},
                 streamable=True,
             )
         )
 
     def _finish(
-        self, reader: BatchReader, batches: list[Batch], compute: Callable[[Ratings], _Result], detail: Detail
+        self,
+        reader: BatchReader,
+        pieces: list[Batch | pl.DataFrame],
+        compute: Callable[[Ratings], _Result],
+        detail: Detail,
     ) -> _Result:
-        if not batches:
-            batches = [reader.read(pl.DataFrame(schema=self.columns.schema))]
+        batches = [piece for piece in pieces if isinstance(piece, Batch)]
+        unread = [piece for piece in pieces if isinstance(piece, pl.DataFrame)]
+        if unread or not batches:
+            batches.append(reader.read(pl.concat(unread or [pl.DataFrame(schema=self.columns.schema)])))
         report = partial(report_duplicates, self.frame, reader)
         ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report, self.threads).run(
             batches
