@@ -12,7 +12,7 @@ from polars_agrel import limits
 from polars_agrel.caching import cached_property
 
 if TYPE_CHECKING:
-    from scipy.sparse import coo_array, csr_array
+    from scipy.sparse import csr_array
 
 Array = NDArray[Any]
 
@@ -114,7 +114,9 @@ class Segments:
         """The chosen segments, renumbered in the order given, and the indices of their items."""
         lengths = self.lengths[chosen]
         taken = Segments.of_lengths(lengths)
-        return taken, np.arange(len(taken.ids)) + (self.starts[chosen] - taken.starts).repeat(lengths)
+        items = (self.starts[chosen] - taken.starts).repeat(lengths)
+        items += np.arange(len(items))
+        return taken, items
 
     def cut(self, segments: slice) -> tuple[slice, Segments]:
         """The items of a run of segments, and those segments numbered from zero."""
@@ -147,14 +149,16 @@ class _Consecutive(Segments):
 
 def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:
     """A sparse matrix in which repeated positions add up."""
-    return coordinates(values, rows, columns, shape).tocsr()
+    from scipy.sparse import csr_array
+
+    return csr_array((values, (rows, columns)), shape=shape)
 
 
-def coordinates(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> coo_array:
-    """Like `sparse`, left unsorted: quicker for a matrix that only multiplies a few vectors."""
-    from scipy.sparse import coo_array
+def sparse_rows(values: Array, columns: Array, lengths: Array, width: int) -> csr_array:
+    """A sparse matrix from entries that are in order of row already."""
+    from scipy.sparse import csr_array
 
-    return coo_array((values, (rows, columns)), shape=shape)
+    return csr_array((values, columns, np.concatenate(([0], lengths.cumsum()))), shape=(len(lengths), width))
 
 
 def along(values: Array, like: Array) -> Array:

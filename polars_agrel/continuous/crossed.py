@@ -6,13 +6,21 @@ their summed outer products. Cost therefore follows the ratings and the kept fac
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments, sparse
+from polars_agrel.arrays import Array, Segments, sparse, sparse_rows
 from polars_agrel.caching import cached_property
 from polars_agrel.keys import factorize, pack
 from polars_agrel.laplacian import Network
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# With at least this share of the possible ratings present, a dense product is quicker and not much larger.
+_DENSE_FROM_ONE_IN = 6
 
 
 class Crossed:
@@ -44,11 +52,8 @@ class Crossed:
             self.class_of[self.by_absorbed.ids[examples]],
             self.by_kept.ids[examples],
         )
-        ones, shape = np.ones(len(value)), (self.by_absorbed.n, self.by_kept.n)
-        self.together = sparse(ones, cell, self.by_absorbed.ids, (len(examples), shape[0])) @ sparse(
-            ones, self.by_absorbed.ids, self.by_kept.ids, shape
-        )
-        gather = Segments(self.cell_level, shape[1]).adder(1 / self.class_size[self.cell_class])
+        self.together = self._together()
+        gather = Segments(self.cell_level, self.by_kept.n).adder(1 / self.class_size[self.cell_class])
         self.network = Network(self.kept, gather @ self.together)
 
         self.deviation = self._within_absorbed(value)
@@ -56,6 +61,19 @@ class Crossed:
         self.effect = effect - self.kept.mean(effect)[self.kept.ids]
         self.explained = self._within_absorbed(self.effect[self.by_kept.ids])
         self.residual = groups.sum((self.deviation - self.explained) ** 2)
+
+    def _together(self) -> csr_array:
+        """For each cell, how many of its absorbed levels also have each kept level."""
+        absorbed, kept, ones = self.by_absorbed, self.by_kept, np.ones(len(self.value))
+        members = sparse(ones, self.by_cell.ids, absorbed.ids, (self.by_cell.n, absorbed.n))
+        width = int(self.kept.lengths.max())
+        if absorbed.n * width > _DENSE_FROM_ONE_IN * len(ones):
+            return members @ sparse(ones, absorbed.ids, kept.ids, (absorbed.n, kept.n))
+        present = np.zeros((absorbed.n, width))
+        present[absorbed.ids, self.kept.positions[kept.ids]] = 1
+        entries, columns = self.kept.items_of(self.kept.ids[self.cell_level])
+        counts = (members @ present)[np.arange(width) < entries.lengths[:, None]]
+        return sparse_rows(counts, columns, entries.lengths, kept.n)
 
     def _within_absorbed(self, values: Array) -> Array:
         return values - self.by_absorbed.mean(values)[self.by_absorbed.ids]

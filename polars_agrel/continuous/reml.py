@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments, coordinates
+from polars_agrel.arrays import Array, Segments, sparse, sparse_rows
 from polars_agrel.continuous.crossed import Crossed
 from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
 from polars_agrel.laplacian import stacks
 from polars_agrel.progress import progress
 
 if TYPE_CHECKING:
-    from scipy.sparse import coo_array
+    from scipy.sparse import csr_array
 
 # The likelihood has no maximum at a residual of zero; this share of the variation stands in for it.
 _LEAST_RESIDUAL = 1e-10
@@ -89,59 +89,52 @@ class _Likelihood:
         self.width = members.shape[1] + 2
         self.outer_products = self._outer_products(design, chosen, sums[:, chosen], cell_sums)
 
-    def _outer_products(self, design: Crossed, chosen: Array, sums: Array, cell_sums: Array) -> coo_array:
-        """A row for each class: the lower triangle of its group's matrix, flattened across the stack."""
+    def _outer_products(
+        self, design: Crossed, chosen: Array, sums: Array, cell_sums: Array
+    ) -> list[csr_array]:
+        """Each class's part of its group's matrix, flattened over the stack: the square, and its border."""
         width, mean, data = self.width, self.width - 2, self.width - 1
         owners, cells = Segments(design.cell_class, len(design.class_size)).items_of(chosen)
-        together, place = design.together[cells], design.kept.positions
-        own = place[design.cell_level[cells]]
-        entry = Segments.of_lengths(np.diff(together.indptr)).ids
-        lower = np.flatnonzero(place[together.indices] <= own[entry])
-        every = np.arange(len(chosen))
+        together = design.together if len(cells) == len(design.cell_class) else design.together[cells]
+        place, corner, n_entries = (
+            design.kept.positions,
+            self.classes.ids * width**2,
+            self.classes.n * width**2,
+        )
+        own, lengths = place[design.cell_level[cells]], np.diff(together.indptr)
+        at = (corner[owners.ids] + own * width).repeat(lengths)
+        at += place.take(together.indices)
+        square = sparse_rows(together.data, at, owners.sum(lengths).astype(np.int64), n_entries)
+
+        every, size = np.arange(len(chosen)), self.size
         parts = [
-            (
-                owners.ids[entry[lower]],
-                own[entry[lower]] * width + place[together.indices[lower]],
-                together.data[lower],
-            ),
-            (owners.ids, mean * width + own, self.size[owners.ids] * cell_sums[0, cells]),
-            (owners.ids, data * width + own, self.size[owners.ids] * cell_sums[1, cells]),
-            *(
-                (every, 0 * every + at, self.size**2 * total)
-                for at, total in zip(
-                    (mean * width + mean, data * width + mean, data * width + data), sums, strict=True
-                )
-            ),
+            (owners.ids, mean * width + own, size[owners.ids] * cell_sums[0, cells]),
+            (owners.ids, data * width + own, size[owners.ids] * cell_sums[1, cells]),
+            (every, 0 * every + mean * width + mean, size**2 * sums[0]),
+            (every, 0 * every + data * width + mean, size**2 * sums[1]),
+            (every, 0 * every + data * width + data, size**2 * sums[2]),
         ]
         row, at, values = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
-        return coordinates(
-            values, at + self.classes.ids[row] * width**2, row, (self.classes.n * width**2, len(chosen))
-        )
+        return [square, sparse(values, row, corner[row] + at, square.shape)]
 
     def fit(self, point: Array) -> tuple[Array, Array]:
         """The deviance and the residual variance."""
         absorbed, kept = ((from_search_scale(point) + np.array([0, _LEAST_RATIO])) / self.per_level).T
         inflation = 1 + self.size * absorbed[self.classes.ids]
-        matrix = (self.outer_products @ (1 / (self.size * inflation))).reshape(-1, self.width, self.width)
+        matrix, border = (1 / (self.size * inflation) @ part for part in self.outer_products)
+        matrix = np.add(matrix, border, out=matrix).reshape(-1, self.width, self.width)
         n_kept = self.width - 2
-        diagonal = np.arange(n_kept)
+        square, to_mean, to_data = matrix[:, :n_kept, :n_kept], matrix[:, -2, :n_kept], matrix[:, -1, :n_kept]
+        square += self.within
         # Move the origin from the least-squares effects to about where the penalty shrinks them.
         shrinkage = self.effect / (1 + kept * self.per_level[:, 1])[:, None]
-        origin = self.effect - shrinkage
-        triangle, to_mean, to_data = (
-            matrix[:, :n_kept, :n_kept],
-            matrix[:, -2, :n_kept],
-            matrix[:, -1, :n_kept],
-        )
-        pulled = (triangle @ shrinkage[:, :, None] + self.within @ shrinkage[:, :, None])[:, :, 0]
-        pulled += (shrinkage[:, None, :] @ triangle)[:, 0] - triangle[:, diagonal, diagonal] * shrinkage
+        origin, pulled = self.effect - shrinkage, (square @ shrinkage[:, :, None])[:, :, 0]
         matrix[:, -1, -1] += self.residual + (
             shrinkage * (pulled + 2 * to_data) + origin**2 / kept[:, None]
         ).sum(axis=1)
         matrix[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
         to_data += pulled - origin / kept[:, None]
-        triangle += self.within
-        triangle[:, diagonal, diagonal] += 1 / kept[:, None]
+        square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
         pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2) ** 2
         determinants = (
             self.classes.sum(self.count * np.log(inflation))
