@@ -3,11 +3,11 @@
 import os
 import runpy
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
 from helpers import assert_same
+from manual import ROOT, run_examples
 
 import polars_agrel as agrel
 
@@ -22,7 +22,7 @@ RATINGS = agrel.datasets.simulate(n_subjects=[40, 300, 1, 25], missing_rate=0.1,
 
 @pytest.fixture(scope="module")
 def per_site():
-    return runpy.run_path(Path(__file__).parents[1] / "docs/examples/spark_per_site.py")["per_site"]
+    return runpy.run_path(ROOT / "docs/examples/spark_per_site.py")["per_site"]
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +64,9 @@ def test_sites_are_not_split_by_their_spelling(spark, per_site, spelling):
     ratings = RATINGS.with_columns(pl.col("site").replace("tiny", spelling))
     with pytest.raises(agrel.AgrelError, match="north"):
         per_site(spark.createDataFrame(ratings.to_arrow()))
+
+
+def test_the_manuals_page(spark, tmp_path):
+    RATINGS.write_parquet(path := tmp_path / "ratings.parquet")
+    outputs = list(run_examples(ROOT / "docs/spark.md", spark=spark, path=str(path)))
+    assert [printed for printed, _ in outputs] == ["", "4\n"]

@@ -1,0 +1,39 @@
+site_name: polars-agrel
+theme: readthedocs
+strict: true
+exclude_docs: examples/
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - Quick start: index.md
+  - Choosing a statistic: choosing.md
+  - Where raters disagree: categories.md
+  - Measurements: measurements.md
+  - A multi-site study: tutorial.md
+  - Input rules and limits: input.md
+  - Intervals: intervals.md
+  - Pipelines: pipelines.md
+  - Spark: spark.md
+  - Coming from other tools: migrating.md
+  - Statistics and sources: statistics.md
+  - Performance: performance.md
+  - API reference: api.md
+  - Architecture: architecture.md
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            # The Parameters sections are added at import.
+            force_inspection: true
+            docstring_style: numpy
+            docstring_section_style: list
+            show_source: false
+            show_root_heading: true
+            separate_signature: true
