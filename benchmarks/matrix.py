@@ -71,9 +71,9 @@ def calls(frame):
 
 
 def timed(call):
-    """Seconds, or None if the job is past a size limit."""
+    """The best seconds of up to three runs, or None if the job is past a size limit."""
     best, spent, runs = float("inf"), 0, 0
-    while runs < 3 and spent < 0.5:
+    while runs < 3 and spent < 5:
         start = time.perf_counter()
         try:
             result = call()

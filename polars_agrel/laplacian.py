@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from polars_agrel import limits
 from polars_agrel.arrays import Array, Segments, blocks, sparse
 from polars_agrel.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+# A search rebuilds its stack many times, which is quickest while the stack stays in the processor's cache.
+_STACK_CELLS = limits.BLOCK // 4
+
 
 def stacks(nodes: Segments, wanted: Array | bool = True) -> Iterator[tuple[Array, Array]]:
     """Groups with equally many nodes, a stack at a time, and the nodes of each as a row."""
     for length in np.unique(nodes.lengths[wanted & (nodes.lengths > 0)]).tolist():
         groups = np.flatnonzero(wanted & (nodes.lengths == length))
-        for block in blocks(np.full(len(groups), length**2)):
+        for block in blocks(np.full(len(groups), length**2), _STACK_CELLS):
             yield groups[block], nodes.starts[groups[block], None] + np.arange(length)
 
 
