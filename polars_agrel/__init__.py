@@ -1,6 +1,7 @@
 """Inter-rater agreement and reliability for Polars. Importing it adds `.agrel` to frames."""
 
 from polars_agrel import datasets, plot
+from polars_agrel._base.errors import AgrelError, TooLargeError
 from polars_agrel.categorical.by_category import category_kappa, specific_agreement
 from polars_agrel.categorical.coefficients import (
     agreement,
@@ -18,9 +19,8 @@ from polars_agrel.categorical.tables import agreement_table, contingency_table, 
 from polars_agrel.continuous.reliability import anova, icc
 from polars_agrel.continuous.two_raters import bland_altman, concordance
 from polars_agrel.continuous.with_the_mean import deviations, limits_of_agreement
-from polars_agrel.errors import AgrelError, TooLargeError
-from polars_agrel.interpretation import interpret
 from polars_agrel.namespace import register as _register
+from polars_agrel.report.interpret import interpret
 from polars_agrel.reshape.cross_table import from_table
 from polars_agrel.reshape.sheets import from_counts, from_wide
 from polars_agrel.reshape.wide import to_wide

@@ -7,9 +7,9 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from polars_agrel.errors import AgrelError, require_choice
-from polars_agrel.inference.intervals import generator, require_count
-from polars_agrel.vocabulary import Seed
+from polars_agrel._base.errors import AgrelError, require_choice
+from polars_agrel._base.vocabulary import Seed
+from polars_agrel._inference.intervals import generator, require_count
 
 DatasetName = Literal["diagnoses", "multiple_sclerosis", "vision", "judges"]
 

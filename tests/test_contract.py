@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from threadpoolctl import ThreadpoolController
 
 import polars_agrel as agrel
-from polars_agrel.ratings import batches, partition, reduction, source
+from polars_agrel._ratings import batches, partition, reduction, source
 
 PAIR = {"raters": ["A", "B"]}
 PLAIN = [

@@ -7,7 +7,7 @@ import pytest
 from manual import ROOT, run_examples
 
 import polars_agrel as agrel
-from polars_agrel import limits
+from polars_agrel._base import size_limits
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = [page for page in PAGES if "```python" in page.read_text("utf-8") and page.name != "spark.md"]
@@ -31,5 +31,7 @@ def test_the_readmes_first_command():
 def test_every_statistic_and_limit_is_listed():
     listed = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("statistics.md", "input.md"))
     assert [name for name in agrel.__all__ if f"`{name}" not in listed] == []
-    sizes = [f"{limit.most:,}" for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
-    assert [size for size in sizes if size not in listed] == []
+    shown = [
+        f"{limit.most:,}" for limit in vars(size_limits).values() if isinstance(limit, size_limits.Limit)
+    ]
+    assert [size for size in shown if size not in listed] == []

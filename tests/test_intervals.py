@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import polars_agrel as agrel
-from polars_agrel import progress
+from polars_agrel._base import progress
 
 LIMITS = ("estimate", "ci_lower", "ci_upper")
 

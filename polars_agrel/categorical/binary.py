@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.keys import count_pairs, factorize, pack
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import size_limits
+from polars_agrel._base.results import NO_PAIRS, Table, take
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.model import Ratings
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.measure import report
 from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
-from polars_agrel.inference.intervals import Interval
-from polars_agrel.keys import count_pairs, factorize, pack
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.results import NO_PAIRS, Table, take
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class CategoryRows:
     @classmethod
     def of(cls, ratings: Ratings) -> CategoryRows:
         scales = ratings.scales
-        limits.RESULT_ROWS.check(
+        size_limits.RESULT_ROWS.check(
             scales.sizes.sum(),
             "a row for each group and category",
             "leave out `categories=`, or use fewer groups",

@@ -3,15 +3,8 @@
 from functools import partial
 from typing import get_args
 
-from polars_agrel.categorical.binary import category_table
-from polars_agrel.categorical.chance import Fleiss, SpecificAgreement
-from polars_agrel.categorical.coefficient import Coefficient
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS
-from polars_agrel.errors import require_choice
-from polars_agrel.inference.intervals import PROPORTION_INTERVALS, Interval
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.vocabulary import (
+from polars_agrel._base.errors import require_choice
+from polars_agrel._base.vocabulary import (
     Frame,
     IntervalName,
     Labels,
@@ -21,6 +14,13 @@ from polars_agrel.vocabulary import (
     Seed,
     documented,
 )
+from polars_agrel._inference.intervals import PROPORTION_INTERVALS, Interval
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical.binary import category_table
+from polars_agrel.categorical.chance import Fleiss, SpecificAgreement
+from polars_agrel.categorical.coefficient import Coefficient
+from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS
 
 
 @documented()
@@ -32,7 +32,7 @@ def specific_agreement(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     pool: Pool = "subjects",
     ci: ProportionIntervalName = "adjusted",
     confidence_level: float = 0.95,
@@ -74,7 +74,7 @@ def category_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments
-from polars_agrel.caching import cached_property
-from polars_agrel.inference.statistic import Amount, Statistic
-from polars_agrel.keys import count_pairs, factorize, pack, scramble
-from polars_agrel.ratings.model import Ratings
+from polars_agrel._arrays.keys import count_pairs, factorize, pack, scramble
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import size_limits
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.statistic import Amount, Statistic
+from polars_agrel._ratings.model import Ratings
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -72,7 +72,7 @@ class PairRows:
 
         # Count each category's subjects as lacking every other category, then move those that hold both.
         kind, sample = factorize(pack(slot, size, held))
-        limits.PAIRS.check(
+        size_limits.PAIRS.check(
             slots.lengths[slots.ids[slot[sample]]].sum(),
             "the intervals of the kappa matrix",
             "pass `ci=None`",

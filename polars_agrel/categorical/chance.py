@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel.arrays import Array, along, sparse
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.segments import Array, along, sparse
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.distributions import z_test
+from polars_agrel._inference.statistic import Amount
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
-from polars_agrel.inference.distributions import z_test
-from polars_agrel.inference.statistic import Amount
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from polars_agrel.arrays import Array, along
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.segments import Array, along
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.distributions import t_test
+from polars_agrel._inference.statistic import Amount, Statistic
 from polars_agrel.categorical.profiles import Profiles
 from polars_agrel.categorical.pseudo import PseudoSubjects
-from polars_agrel.inference.distributions import t_test
-from polars_agrel.inference.statistic import Amount, Statistic
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

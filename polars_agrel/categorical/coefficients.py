@@ -3,13 +3,8 @@
 import numpy as np
 import polars as pl
 
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, MODELS, Measure, rating_kind
-from polars_agrel.inference.intervals import PROPORTION_INTERVALS, Interval
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, Table, interleave, notes
-from polars_agrel.vocabulary import (
+from polars_agrel._base.results import ESTIMATE, Table, interleave, notes
+from polars_agrel._base.vocabulary import (
     Frame,
     IntervalName,
     Labels,
@@ -22,6 +17,11 @@ from polars_agrel.vocabulary import (
     Weights,
     documented,
 )
+from polars_agrel._inference.intervals import PROPORTION_INTERVALS, Interval
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, MODELS, Measure, rating_kind
 
 
 @documented()
@@ -33,7 +33,7 @@ def agreement(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     pool: Pool = "subjects",
     ci: ProportionIntervalName = "adjusted",
@@ -58,7 +58,7 @@ def agreement(
     >>> round(datasets.load("diagnoses").agrel.agreement()["estimate"].item(), 3)
     0.556
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng, PROPORTION_INTERVALS)
     return Measure.choose(source, "agreement", weights, pool=pool).result(source, interval)
 
@@ -72,7 +72,7 @@ def cohen_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     raters: Labels | None = None,
     ci: IntervalName = "adjusted",
@@ -99,7 +99,7 @@ def cohen_kappa(
     >>> kappas.select("site", pl.col("estimate").round(4)).rows()
     [('New Orleans', 0.2965), ('Winnipeg', 0.2079)]
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "cohen_kappa", weights, raters=raters).result(source, interval)
 
@@ -113,7 +113,7 @@ def fleiss_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     unpaired: Unpaired = "drop",
     ci: IntervalName = "adjusted",
@@ -139,7 +139,7 @@ def fleiss_kappa(
     >>> round(datasets.load("diagnoses").agrel.fleiss_kappa()["estimate"].item(), 3)
     0.43
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "fleiss_kappa", weights, unpaired=unpaired).result(source, interval)
 
@@ -153,7 +153,7 @@ def conger_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     unpaired: Unpaired = "drop",
     ci: IntervalName = "adjusted",
@@ -177,7 +177,7 @@ def conger_kappa(
     >>> round(datasets.load("diagnoses").agrel.conger_kappa()["estimate"].item(), 3)
     0.442
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "conger_kappa", weights, unpaired=unpaired).result(source, interval)
 
@@ -191,7 +191,7 @@ def gwet_ac(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     unpaired: Unpaired = "drop",
     ci: IntervalName = "adjusted",
@@ -216,7 +216,7 @@ def gwet_ac(
     >>> round(datasets.load("diagnoses").agrel.gwet_ac()["estimate"].item(), 3)
     0.448
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "gwet_ac", weights, unpaired=unpaired).result(source, interval)
 
@@ -230,7 +230,7 @@ def brennan_prediger(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
@@ -254,7 +254,7 @@ def brennan_prediger(
     >>> round(datasets.load("diagnoses").agrel.brennan_prediger()["estimate"].item(), 3)
     0.444
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "brennan_prediger", weights).result(source, interval)
 
@@ -268,8 +268,8 @@ def krippendorff_alpha(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
-    level: Level = "nominal",
+    missing: Labels | None = None,
+    level: Level | None = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -294,7 +294,7 @@ def krippendorff_alpha(
     >>> round(datasets.load("judges").agrel.krippendorff_alpha(level="interval")["estimate"].item(), 3)
     0.147
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(level))
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(None, level))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     return Measure.choose(source, "krippendorff_alpha", level=level).result(source, interval)
 
@@ -308,7 +308,7 @@ def summary(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     unpaired: Unpaired = "drop",
     ci: IntervalName = "adjusted",
@@ -329,7 +329,7 @@ def summary(
     >>> datasets.load("diagnoses").agrel.summary()["estimate"].round(2).to_list()
     [0.56, 0.43, 0.44, 0.45, 0.44, 0.43]
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     is_anonymous = source.columns.rater is None
     names = [name for name in MODELS if name != "cohen_kappa"]

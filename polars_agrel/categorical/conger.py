@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel.arrays import Array, sparse
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.segments import Array, sparse
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.statistic import Amount, Statistic
 from polars_agrel.categorical.chance import null_test
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.pseudo import PseudoSubjects
 from polars_agrel.categorical.rater_shares import RaterShares, Removal
-from polars_agrel.inference.statistic import Amount, Statistic
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.keys import count_pairs
+from polars_agrel._arrays.laplacian import Network
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import size_limits
+from polars_agrel._base.results import NOTE, Table, floats, integers, notes
+from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._inference.distributions import chi_square_test
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.conger import Conger
 from polars_agrel.categorical.measure import Measure, why_undefined
-from polars_agrel.inference.distributions import chi_square_test
-from polars_agrel.keys import count_pairs
-from polars_agrel.laplacian import Network
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import NOTE, Table, floats, integers, notes
-from polars_agrel.vocabulary import Frame, Labels, Names, documented
 
 _COLUMNS = (
     floats("kappa", "kappa_max", "pabak", "prevalence_index", "bias_index")
@@ -33,7 +33,7 @@ def kappa_diagnostics(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     raters: Labels | None = None,
 ) -> Frame:
     """What lies behind two raters' Cohen's kappa.
@@ -96,7 +96,7 @@ def _stuart_maxwell(kappa: Conger) -> tuple[Array, Array]:
     slots, slot = kappa.profiles.slots, kappa.shares.votes.slot
     differ = slot[::2] != slot[1::2]
     first, second, n = count_pairs(slot[::2][differ], slot[1::2][differ], kappa.frequency[differ])
-    limits.CROSSED_LEVELS.check(
+    size_limits.CROSSED_LEVELS.check(
         slots.lengths.max(initial=0), "the test of homogeneity", "merge rare categories"
     )
     ends = Segments(np.concatenate((first, second)), len(slots.ids))

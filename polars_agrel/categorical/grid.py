@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array
-from polars_agrel.ratings.encoding import encode
-from polars_agrel.ratings.model import Ratings
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base import size_limits
+from polars_agrel._ratings.encoding import encode
+from polars_agrel._ratings.model import Ratings
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,7 +21,7 @@ DIMENSIONS = ("category_a", "category_b")
 
 
 def require_dense(n_groups: int, n_categories: int, layers: int) -> None:
-    limits.DENSE_CELLS.check(
+    size_limits.DENSE_CELLS.check(
         layers * n_groups * n_categories**2,
         f"a table of {n_categories:,} × {n_categories:,} categories for {n_groups:,} group(s)"
         + (f", in {layers} layers," if layers > 1 else ""),

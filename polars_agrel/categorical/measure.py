@@ -8,23 +8,33 @@ from typing import Any, get_args
 
 import numpy as np
 
-from polars_agrel.arrays import Array
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, require_choice
+from polars_agrel._base.results import (
+    COUNTS,
+    ESTIMATE,
+    NO_PAIRS,
+    NOTE,
+    Reasons,
+    Table,
+    floats,
+    integers,
+    notes,
+)
+from polars_agrel._base.vocabulary import Frame, Level, Pool, Unpaired, Weights
+from polars_agrel._inference.bootstrap import Keys
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.scale import Kind
+from polars_agrel._ratings.source import Source
+from polars_agrel._ratings.units import Units
 from polars_agrel.categorical import chance, conger
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.ordinal import OrdinalAlpha
 from polars_agrel.categorical.profiles import Profiles
 from polars_agrel.categorical.weights import Weighting, from_level, from_weights
-from polars_agrel.errors import AgrelError, require_choice
-from polars_agrel.inference.bootstrap import Keys
-from polars_agrel.inference.intervals import Interval
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import require_two
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.scale import Kind
-from polars_agrel.ratings.source import Source
-from polars_agrel.ratings.units import Units
-from polars_agrel.results import COUNTS, ESTIMATE, NO_PAIRS, NOTE, Reasons, Table, floats, integers, notes
-from polars_agrel.vocabulary import Frame, Level, Pool, Unpaired, Weights
 
 MODELS: dict[str, type[Coefficient]] = {
     "agreement": chance.Agreement,
@@ -41,9 +51,11 @@ COEFFICIENT_COLUMNS = (
 ONE_CATEGORY = "only one category was used, so agreement cannot be told from chance"
 
 
-def rating_kind(level: str | None) -> Kind:
+def rating_kind(weights: Weights, level: str | None = None) -> Kind:
     require_choice("level", level, (*get_args(Level), None))
-    return "labels" if level in ("nominal", None) else "sets" if level in ("jaccard", "masi") else "values"
+    if level is None:
+        return "labels" if weights is None else "grades"
+    return "classes" if level == "nominal" else "sets" if level in ("jaccard", "masi") else "values"
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments, along, blocks
+from polars_agrel._arrays.segments import Array, Segments, along, blocks
+from polars_agrel._base import size_limits
 
 Kernel: TypeAlias = Callable[[Array, Array], Array]
 
@@ -127,7 +127,7 @@ class Pairwise(Metric):
 
     def _matrices(self, segments: Segments, slot: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Stacks of distance matrices, for segments of one length at a time."""
-        limits.DISTANCES.check(
+        size_limits.DISTANCES.check(
             (segments.lengths.astype(float) ** 2).sum(),
             "comparing every two categories",
             'round or merge the ratings, or use quadratic weights or `level="interval"`',

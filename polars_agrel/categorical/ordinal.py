@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments, sparse
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.keys import bound, factorize, pack
+from polars_agrel._arrays.segments import Array, Segments, sparse
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.statistic import Amount
 from polars_agrel.categorical.chance import Alpha
 from polars_agrel.categorical.metrics import Quadratic
-from polars_agrel.inference.statistic import Amount
-from polars_agrel.keys import bound, factorize, pack
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

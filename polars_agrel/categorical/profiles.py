@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.keys import count_pairs, factorize, pack, scramble
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.caching import cached_property
+from polars_agrel._ratings.model import GroupScales
+from polars_agrel._ratings.units import Units
 from polars_agrel.categorical.metrics import Metric
 from polars_agrel.categorical.weights import Weighting
-from polars_agrel.keys import count_pairs, factorize, pack, scramble
-from polars_agrel.ratings.model import GroupScales
-from polars_agrel.ratings.units import Units
 
 
 class Votes(NamedTuple):

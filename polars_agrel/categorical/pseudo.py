@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
 

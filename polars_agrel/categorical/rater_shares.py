@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments, blocks, sparse
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.keys import factorize, pack, run_heads
+from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
+from polars_agrel._base import size_limits
+from polars_agrel._base.caching import cached_property
 from polars_agrel.categorical.profiles import Profiles
-from polars_agrel.keys import factorize, pack, run_heads
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -123,12 +123,12 @@ class Removal:
         category_steps = self.scenarios.sum(shares.tallies.lengths[self.rater])
         rater_steps = len(self.rater) * float(shares.raters.lengths.max(initial=0))
         # A step over categories is sparse, and costs about four of the dense steps over raters.
-        limits.CONGER_STEPS.check(
+        size_limits.CONGER_STEPS.check(
             min(4 * category_steps.sum(), rater_steps),
             "Conger's kappa with this many raters and categories",
             "pass `ci=None`, or use `fleiss_kappa`",
         )
-        if rater_steps < 4 * category_steps.sum() and rater_steps > limits.BLOCK / 16:
+        if rater_steps < 4 * category_steps.sum() and rater_steps > size_limits.BLOCK / 16:
             return self._through_raters(shift)
         parts = [
             self._squared(shift.of_raters[rows] @ shares.matrix - shift.of_slots[rows])

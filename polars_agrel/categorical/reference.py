@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments
-from polars_agrel.errors import AgrelError, listed
-from polars_agrel.inference.intervals import require_level
-from polars_agrel.inference.proportions import wilson_limits
-from polars_agrel.keys import distinct_pairs
-from polars_agrel.ratings.columns import is_text
-from polars_agrel.ratings.model import GroupScales, Ratings
-from polars_agrel.ratings.names import look_up
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.scale import NOT_RATED
-from polars_agrel.ratings.source import Source
-from polars_agrel.ratings.units import Units
-from polars_agrel.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
-from polars_agrel.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._arrays.keys import distinct_pairs
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
+from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.proportions import wilson_limits
+from polars_agrel._ratings.columns import is_text
+from polars_agrel._ratings.model import GroupScales, Ratings
+from polars_agrel._ratings.names import look_up
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.scale import NOT_RATED
+from polars_agrel._ratings.source import Source
+from polars_agrel._ratings.units import Units
 
 _WHY_NONE = {
     "sensitivity": "none of this rater's subjects is truly in this category",
@@ -43,7 +43,7 @@ def accuracy(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     confidence_level: float = 0.95,
 ) -> Frame:
     """Each rater's sensitivity, specificity and predictive values, for each category against the rest.
@@ -122,7 +122,7 @@ def _measures(ratings: Ratings, units: Units, known: Array, level: float) -> Tab
     use_category = np.concatenate((ratings.units.value, known[has_truth]))
     scales = GroupScales.of(ratings.labels, ratings.is_declared, use_group, use_category, ratings.n_groups)
     group, rater = distinct_pairs(units.row_group, units.rater)
-    limits.RESULT_ROWS.check(
+    size_limits.RESULT_ROWS.check(
         4 * scales.sizes[group].sum(), "`accuracy`", "use fewer raters or categories at a time"
     )
     rows, entries = scales.entries.items_of(scales.of_group[group])

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from polars_agrel.arrays import Array, sparse
+from polars_agrel._arrays.keys import count_pairs
+from polars_agrel._arrays.segments import Array, sparse
+from polars_agrel._base.results import notes
+from polars_agrel._base.vocabulary import AnyFrame, Labels, Names, Seed, documented
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.columns import require_free_names
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.binary import CategoryRows, against_the_rest
 from polars_agrel.categorical.category_pairs import (
     PairRows,
@@ -18,15 +27,6 @@ from polars_agrel.categorical.category_pairs import (
 )
 from polars_agrel.categorical.chance import Fleiss
 from polars_agrel.categorical.grid import DIMENSIONS, Grid, require_dense
-from polars_agrel.inference.intervals import Interval
-from polars_agrel.keys import count_pairs
-from polars_agrel.ratings.columns import require_free_names
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import require_two
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import notes
-from polars_agrel.vocabulary import AnyFrame, Labels, Names, Seed, documented
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -44,7 +44,7 @@ def contingency_table(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     raters: Labels | None = None,
 ) -> xr.DataArray:
     """The subjects that the first rater put in `category_a` and the second in `category_b`.
@@ -86,7 +86,7 @@ def agreement_table(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
 ) -> xr.DataArray:
     """The cross tables of all pairs of raters, added up and averaged with their transpose.
 
@@ -122,7 +122,7 @@ def kappa_matrix(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     ci: Literal["jackknife", "bootstrap"] | None = None,
     confidence_level: float = 0.95,
     n_resamples: int = 2000,

@@ -8,13 +8,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.errors import AgrelError, listed, require_choice
+from polars_agrel._base.vocabulary import WeightFamily, Weights
+from polars_agrel._ratings.model import GroupScales
+from polars_agrel._ratings.scale import Scale
+from polars_agrel._ratings.spelling import fold, is_number, tidy
 from polars_agrel.categorical.metrics import Kernel, Metric, Nominal, Pairwise, Quadratic
-from polars_agrel.errors import AgrelError, listed, require_choice
-from polars_agrel.ratings.model import GroupScales
-from polars_agrel.ratings.scale import Scale
-from polars_agrel.ratings.spelling import fold, is_number, tidy
-from polars_agrel.vocabulary import WeightFamily, Weights
 
 _KERNELS: dict[str, Kernel] = {
     "linear": lambda a, b: np.abs(a - b),

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments, sparse, sparse_rows
-from polars_agrel.caching import cached_property
-from polars_agrel.keys import factorize, pack
-from polars_agrel.laplacian import Network
+from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.laplacian import Network
+from polars_agrel._arrays.segments import Array, Segments, sparse, sparse_rows
+from polars_agrel._base import size_limits
+from polars_agrel._base.caching import cached_property
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,7 +36,7 @@ class Crossed:
         self.by_absorbed, self.absorbed = levels(subject, rater)
         self.by_kept, self.kept = levels(rater, subject)
         self.size = self.by_absorbed.lengths
-        limits.CROSSED_LEVELS.check(
+        size_limits.CROSSED_LEVELS.check(
             self.kept.lengths.max(),
             "a design with gaps and this many subjects and raters",
             "pass `rater=None` for the one-way forms, or split the study with `by=`",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from polars_agrel.arrays import Array
+from polars_agrel._arrays.segments import Array
+from polars_agrel._inference.distributions import f_quantile, variance_factors
 from polars_agrel.continuous.layout import TwoWay, Variances
-from polars_agrel.inference.distributions import f_quantile, variance_factors
 
 _BISECTIONS = 40
 

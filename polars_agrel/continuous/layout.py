@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
-from polars_agrel.caching import cached_property
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.caching import cached_property
+from polars_agrel._ratings.model import Ratings
 from polars_agrel.continuous.crossed import Crossed
 from polars_agrel.continuous.one_way import one_way_variances
 from polars_agrel.continuous.reml import crossed_variances
-from polars_agrel.ratings.model import Ratings
 
 
 class Term(NamedTuple):

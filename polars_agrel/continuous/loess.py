@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
 
 SPAN = 0.5
 """The share of a group's subjects in each local fit."""

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from polars_agrel.arrays import Array
+from polars_agrel._arrays.segments import Array
 
 _STEP = 1e-3
 _SETTLED = 1e-5

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
-from polars_agrel.keys import factorize, pack
 
 
 def one_way_variances(

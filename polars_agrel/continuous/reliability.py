@@ -5,16 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_agrel.arrays import Array
-from polars_agrel.continuous.icc_intervals import large_sample_limits, ratio_limits, satterthwaite_limits
-from polars_agrel.continuous.layout import Layout, Term
-from polars_agrel.errors import require_choice
-from polars_agrel.inference.distributions import f_test
-from polars_agrel.inference.intervals import require_level
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import (
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import require_choice
+from polars_agrel._base.results import (
     COUNTS,
     ESTIMATE,
     GROUP,
@@ -27,7 +20,14 @@ from polars_agrel.results import (
     interleave,
     notes,
 )
-from polars_agrel.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._inference.distributions import f_test
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.continuous.icc_intervals import large_sample_limits, ratio_limits, satterthwaite_limits
+from polars_agrel.continuous.layout import Layout, Term
 
 _FORMS = {
     "ICC(1,1)": "One-way random, absolute agreement, single rater: "
@@ -72,7 +72,7 @@ def icc(
     rater: str | None = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     ci: Literal["classic", "mls"] = "classic",
     confidence_level: float = 0.95,
 ) -> Frame:
@@ -110,7 +110,7 @@ def anova(
     rater: str = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
 ) -> Frame:
     """The two-way analysis of variance, keyed by `source`: subject, rater and residual.
 

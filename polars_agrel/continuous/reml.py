@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments, sparse, sparse_rows
+from polars_agrel._arrays.laplacian import stacks
+from polars_agrel._arrays.segments import Array, Segments, sparse, sparse_rows
+from polars_agrel._base.progress import progress
 from polars_agrel.continuous.crossed import Crossed
 from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
-from polars_agrel.laplacian import stacks
-from polars_agrel.progress import progress
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

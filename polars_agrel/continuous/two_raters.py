@@ -6,16 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_agrel.arrays import Array, Segments
-from polars_agrel.continuous.layout import Noise
-from polars_agrel.continuous.with_the_mean import WIDTH
-from polars_agrel.inference.distributions import t_critical, z_critical
-from polars_agrel.inference.intervals import require_level
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import require_two
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import (
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.results import (
     COUNTS,
     ESTIMATE,
     NO_PAIRS,
@@ -26,7 +18,15 @@ from polars_agrel.results import (
     interleave,
     notes,
 )
-from polars_agrel.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._inference.distributions import t_critical, z_critical
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.continuous.layout import Noise
+from polars_agrel.continuous.with_the_mean import WIDTH
 
 _QUANTITIES = {"bias": 0.0, "lower_limit": -WIDTH, "upper_limit": WIDTH}
 
@@ -39,7 +39,7 @@ def bland_altman(
     rater: str = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     raters: Labels | None = None,
     confidence_level: float = 0.95,
 ) -> Frame:
@@ -73,7 +73,7 @@ def concordance(
     rater: str = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     raters: Labels | None = None,
     confidence_level: float = 0.95,
 ) -> Frame:

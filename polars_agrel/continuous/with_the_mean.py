@@ -5,18 +5,28 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.errors import require_choice
+from polars_agrel._base.results import (
+    COUNTS,
+    ESTIMATE,
+    GROUP,
+    NO_PAIRS,
+    NOTE,
+    Table,
+    floats,
+    interleave,
+    notes,
+)
+from polars_agrel._base.vocabulary import DeviationsMethod, Frame, Labels, LimitsMethod, Names, documented
+from polars_agrel._inference.distributions import variance_factors
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._ratings.columns import require_free_names
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
 from polars_agrel.continuous.layout import Layout
 from polars_agrel.continuous.loess import smooth
-from polars_agrel.errors import require_choice
-from polars_agrel.inference.distributions import variance_factors
-from polars_agrel.inference.intervals import require_level
-from polars_agrel.ratings.columns import require_free_names
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import COUNTS, ESTIMATE, GROUP, NO_PAIRS, NOTE, Table, floats, interleave, notes
-from polars_agrel.vocabulary import DeviationsMethod, Frame, Labels, LimitsMethod, Names, documented
 
 WIDTH = 1.96
 """Limits are this many standard deviations out, as in the papers, whatever the confidence level."""
@@ -32,7 +42,7 @@ def limits_of_agreement(
     rater: str | None = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     confidence_level: float = 0.95,
 ) -> Frame:
     """How far a rating may lie from its subject's mean, for 95% of ratings, keyed by `quantity`.
@@ -83,7 +93,7 @@ def deviations(
     rater: str | None = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
 ) -> Frame:
     """Each rating's `difference` from its subject's `mean`, with the limits there: the data of the plot.
 

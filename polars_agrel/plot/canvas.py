@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_agrel import limits
-from polars_agrel.errors import AgrelError
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,7 @@ def panels(count: int, size: tuple[float, float], ax: Axes | None) -> tuple[Figu
         root = ax.figure.figure
         assert isinstance(root, Figure)
         return root, [ax]
-    limits.PANELS.check(count, "this figure", "filter to fewer groups, or use `plot.forest`")
+    size_limits.PANELS.check(count, "this figure", "filter to fewer groups, or use `plot.forest`")
     if "ipykernel" in sys.modules:
         # A notebook shows a returned figure only once pyplot has chosen its backend.
         import matplotlib.pyplot as plt

@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.errors import AgrelError, require_choice
+from polars_agrel._base.results import ESTIMATE, NO_PAIRS
+from polars_agrel._base.vocabulary import AnyFrame, DeviationsMethod, Labels, Names, documented
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
 from polars_agrel.continuous.two_raters import bland_altman_table, paired_values
 from polars_agrel.continuous.with_the_mean import deviation_table, measurements, upper_limit
-from polars_agrel.errors import AgrelError, require_choice
-from polars_agrel.inference.intervals import require_level
 from polars_agrel.plot.canvas import (
     COLOURS,
     INK,
@@ -21,12 +27,6 @@ from polars_agrel.plot.canvas import (
     say_empty,
     title_panels,
 )
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import require_two
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, NO_PAIRS
-from polars_agrel.vocabulary import AnyFrame, DeviationsMethod, Labels, Names, documented
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ def bland_altman(
     rater: str | None = "rater",
     rating: str = "rating",
     by: Names | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     confidence_level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:

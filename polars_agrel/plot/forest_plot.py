@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Segments
-from polars_agrel.categorical.measure import Measure, rating_kind, report
-from polars_agrel.errors import AgrelError
-from polars_agrel.inference.intervals import Interval
-from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels, reading_order
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, Table, take
-from polars_agrel.study.sites import pool
-from polars_agrel.vocabulary import (
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.results import ESTIMATE, Table, take
+from polars_agrel._base.vocabulary import (
     AnyFrame,
     CoefficientName,
     IntervalName,
@@ -27,6 +21,12 @@ from polars_agrel.vocabulary import (
     Weights,
     documented,
 )
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical.measure import Measure, rating_kind, report
+from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels, reading_order
+from polars_agrel.study.sites import pool
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def forest(
     rater: str | None = "rater",
     rating: str = "rating",
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
@@ -75,14 +75,16 @@ def forest(
     >>> [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
     ['New Orleans', 'Winnipeg', 'Pooled']
     """
-    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(level))
+    source: Source[Any] = Source(
+        frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level)
+    )
     if not source.columns.by:
         raise AgrelError(f"`by` must name the column of sites; got {by!r}")
     measure = Measure.choose(source, coefficient, weights, level, raters=raters)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
 
     def draw(ratings: Ratings) -> Figure:
-        limits.FIGURE_LABELS.check(ratings.n_groups, "a forest plot", "filter to fewer sites")
+        size_limits.FIGURE_LABELS.check(ratings.n_groups, "a forest plot", "filter to fewer sites")
         statistic = measure.statistic(measure.select(ratings))
         sites = report(statistic, interval, ratings.group_keys) | {"n_subjects": statistic.n_subjects}
         pooled = pool(statistic, Segments(np.zeros(ratings.n_groups, np.int64), 1), interval.level)

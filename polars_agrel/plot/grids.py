@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base import size_limits
 from polars_agrel.plot.canvas import PLAIN, label
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ MOST_TICKS = 80
 
 
 def panel_size(labels: Sequence[Any]) -> tuple[float, float]:
-    limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
+    size_limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
     side = float(np.clip(0.5 * len(labels), 2.6, 11))
     margin = 0.075 * max((len(line) for text in _tick_labels(labels) for line in text.split("\n")), default=0)
     return side + margin + 1.0, side + 0.7 * margin + 1.0

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from polars_agrel.arrays import Array
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.vocabulary import AnyFrame, Labels, Names, Weights, documented
 from polars_agrel.categorical import tables
 from polars_agrel.plot.canvas import INK, PLAIN, label, panels, reading_order, title_panels
 from polars_agrel.plot.grids import draw_cells, label_grid, panel_size
 from polars_agrel.study import pairwise
-from polars_agrel.vocabulary import AnyFrame, Labels, Names, Weights, documented
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,7 +37,7 @@ def contingency_table(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     raters: Labels | None = None,
     ax: Axes | None = None,
 ) -> Figure:
@@ -77,7 +77,7 @@ def kappa_matrix(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """The values of `kappa_matrix`, with a colour family and a key for each of its three kinds of cell.
@@ -128,7 +128,7 @@ def pairwise_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     ax: Axes | None = None,
 ) -> Figure:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_agrel.arrays import Array
-from polars_agrel.errors import AgrelError, listed
-from polars_agrel.ratings.columns import require_free_names
-from polars_agrel.ratings.names import require_two
-from polars_agrel.ratings.scale import NOT_RATED, Scale
-from polars_agrel.ratings.spelling import TOTALS, fold, fold_case
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.vocabulary import Labels, documented
+from polars_agrel._ratings.columns import require_free_names
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.scale import NOT_RATED, Scale
+from polars_agrel._ratings.spelling import TOTALS, fold, fold_case
 from polars_agrel.reshape.sheets import repeat_cells
-from polars_agrel.vocabulary import Labels, documented
 
 
 class _CrossTable(NamedTuple):

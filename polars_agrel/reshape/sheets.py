@@ -7,12 +7,12 @@ from typing import Any, Generic
 import numpy as np
 import polars as pl
 
-from polars_agrel import limits
-from polars_agrel.errors import AgrelError, listed
-from polars_agrel.ratings.columns import find_columns, is_text, literal, require_free_names, schema_of
-from polars_agrel.ratings.dtypes import as_common, common_dtype
-from polars_agrel.ratings.spelling import TOTALS, fold_case
-from polars_agrel.vocabulary import Frame, Names, documented
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.vocabulary import Frame, Names, documented
+from polars_agrel._ratings.columns import find_columns, is_text, literal, require_free_names, schema_of
+from polars_agrel._ratings.dtypes import as_common, common_dtype
+from polars_agrel._ratings.spelling import TOTALS, fold_case
 
 # Headings that are taken for a rater or a category only when asked for by name.
 _BOOKKEEPING = TOTALS | {"id", "index", "site", "centre", "center", "date", "mean", "average"}
@@ -176,5 +176,5 @@ def repeat_cells(counts: Any) -> Any:
         raise AgrelError(
             f"counts must be whole numbers of zero or more, not shares; got {listed(wrong.tolist())}"
         )
-    limits.RESHAPED_CELLS.check(counts.sum(), "a row for each rating", "check that these are counts")
+    size_limits.RESHAPED_CELLS.check(counts.sum(), "a row for each rating", "check that these are counts")
     return np.arange(counts.size).repeat(counts.ravel().astype(np.int64))

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_agrel import limits
-from polars_agrel.errors import AgrelError
-from polars_agrel.ratings.columns import Columns, is_text, require_free_names, unnamed
-from polars_agrel.ratings.encoding import encode
-from polars_agrel.ratings.names import look_up, read_names
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._ratings.columns import Columns, is_text, require_free_names, unnamed
+from polars_agrel._ratings.encoding import encode
+from polars_agrel._ratings.names import look_up, read_names
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
 
 
 @documented(
@@ -75,7 +75,7 @@ def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[
     (subjects, row), ((names,), code) = numbered(keys), numbered([columns.rater])
     wanted = names.drop_nulls().to_list() if wanted is None else wanted
     require_free_names(keys + [str(name) for name in wanted], ())
-    limits.RESHAPED_CELLS.check(len(subjects[0]) * len(wanted), "a wide frame", "choose fewer `raters=`")
+    size_limits.RESHAPED_CELLS.check(len(subjects[0]) * len(wanted), "a wide frame", "choose fewer `raters=`")
     wide = [ids.cast(columns.schema[name]).alias(name) for name, ids in zip(keys, subjects, strict=True)]
     for name, chosen in zip(wanted, look_up("raters", wanted, names), strict=True):
         given = np.flatnonzero(is_rated & (code == chosen))

@@ -5,17 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polars_agrel.categorical.measure import Measure, rating_kind
-from polars_agrel.errors import AgrelError, listed
-from polars_agrel.inference.distributions import t_test
-from polars_agrel.inference.intervals import Interval
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.names import look_up, require_two
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
-from polars_agrel.study.difference import Arm, Difference, Mover
-from polars_agrel.vocabulary import (
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
+from polars_agrel._base.vocabulary import (
     CoefficientName,
     Frame,
     IntervalName,
@@ -26,6 +18,14 @@ from polars_agrel.vocabulary import (
     Weights,
     documented,
 )
+from polars_agrel._inference.distributions import t_test
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import look_up, require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical.measure import Measure, rating_kind
+from polars_agrel.study.difference import Arm, Difference, Mover
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
 
@@ -47,7 +47,7 @@ def compare(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
@@ -80,7 +80,15 @@ def compare(
     if not isinstance(paired, bool | np.bool_):
         raise AgrelError(f"`paired` must be True or False; got {paired!r}")
     source = Source(
-        frame, subject, rater, rating, by, categories, missing, rating_kind(level), ("between", between)
+        frame,
+        subject,
+        rater,
+        rating,
+        by,
+        categories,
+        missing,
+        rating_kind(weights, level),
+        ("between", between),
     )
     measure = Measure.choose(source, coefficient, weights, level, raters=raters)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)

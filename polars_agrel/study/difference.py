@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import special
 
-from polars_agrel.arrays import Array, Segments, sparse
-from polars_agrel.caching import cached_property
-from polars_agrel.inference.adjusted import Adjusted
-from polars_agrel.inference.distributions import z_test
-from polars_agrel.inference.jackknife import covariance
-from polars_agrel.inference.statistic import Amount, Statistic
-from polars_agrel.keys import factorize, pack, scramble
+from polars_agrel._arrays.keys import factorize, pack, scramble
+from polars_agrel._arrays.segments import Array, Segments, sparse
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._inference.distributions import z_test
+from polars_agrel._inference.jackknife import covariance
+from polars_agrel._inference.statistic import Amount, Statistic
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from polars_agrel import limits
-from polars_agrel.arrays import Array, Segments, blocks, sparse
+from polars_agrel._arrays.keys import count_pairs, factorize, factorize_bags, pack
+from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
+from polars_agrel._base import size_limits
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.units import Units
 from polars_agrel.categorical.chance import Agreement
 from polars_agrel.categorical.conger import Conger
 from polars_agrel.categorical.measure import Measure
 from polars_agrel.categorical.rater_shares import Removal
-from polars_agrel.keys import count_pairs, factorize, factorize_bags, pack
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.units import Units
 
 
 def without_each_rater(ratings: Ratings, measure: Measure, member: Array) -> Array:
@@ -44,7 +44,7 @@ def _from_updated_sums(ratings: Ratings, measure: Measure, member: Array) -> Arr
     lesser, examples = factorize(pack(whole[stays_paired], units.value[stays_paired]))
     removed = stays_paired[examples]
     owner = units.rows.ids[removed]
-    limits.PAIRS.check(
+    size_limits.PAIRS.check(
         units.size[owner].sum(), "`rater_summary`", "leave out the subjects with the most ratings"
     )
     reduced = units.take(owner)

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments, blocks
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, Measure, report
-from polars_agrel.inference.intervals import Interval, require_count
-from polars_agrel.keys import factorize, factorize_hashes, pack, run_heads, scramble, sum_runs
-from polars_agrel.parallel import Threads
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.source import Source
-from polars_agrel.ratings.units import Units
-from polars_agrel.results import GROUP, Table, stack, take
-from polars_agrel.vocabulary import Frame, IntervalName, Labels, Names, Seed, Weights, documented
+from polars_agrel._arrays.keys import factorize, factorize_hashes, pack, run_heads, scramble, sum_runs
+from polars_agrel._arrays.segments import Array, Segments, blocks
+from polars_agrel._base.results import GROUP, Table, stack, take
+from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Names, Seed, Weights, documented
+from polars_agrel._inference.intervals import Interval, require_count
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
+from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.threads import Threads
+from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
 
 _CELLS_PER_BLOCK = 30_000
 
@@ -29,7 +29,7 @@ def pairwise_kappa(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
@@ -50,7 +50,7 @@ def pairwise_kappa(
     >>> pairs.sort("estimate").select("rater_a", "rater_b").row(-1)
     ('rater4', 'rater5')
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     dtype = source.require_raters("pairwise_kappa")
     measure = Measure.choose(source, "cohen_kappa", weights)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from polars_agrel.arrays import Segments
+from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.results import GROUP, NOTE, Table, floats, integers, notes
+from polars_agrel._base.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._ratings.columns import require_free_names
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.measure import Measure, rating_kind
 from polars_agrel.categorical.profiles import Profiles
-from polars_agrel.keys import factorize, pack
-from polars_agrel.ratings.columns import require_free_names
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.reduction import Detail
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import GROUP, NOTE, Table, floats, integers, notes
 from polars_agrel.study.leave_out import without_each_rater
-from polars_agrel.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
 
 
 @documented()
@@ -25,7 +25,7 @@ def rater_summary(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     level: Level | None = None,
 ) -> Frame:
@@ -43,7 +43,7 @@ def rater_summary(
     >>> datasets.load("diagnoses").agrel.rater_summary().sort("change")["rater"][-1]
     'rater1'
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(level))
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level))
     key = {"rater": source.require_raters("rater_summary")}
     measure = Measure.choose(source, coefficient, weights, level)
     schema = key | integers("n_ratings") | floats("agreement", "estimate_without", "change") | NOTE
@@ -59,7 +59,7 @@ def subject_summary(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
 ) -> Frame:
     """Which cases to review: the `agreement` among each subject's ratings, and the most common one.
@@ -74,7 +74,7 @@ def subject_summary(
     >>> datasets.load("diagnoses").agrel.subject_summary().filter(agreement=1).height
     5
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     measure = Measure.choose(source, "agreement", weights)
     own = (
         integers("n_ratings")

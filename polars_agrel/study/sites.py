@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from polars_agrel.arrays import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers, notes
+from polars_agrel._base.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._inference.distributions import chi_square_test, t_critical
+from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.jackknife import jackknife_error
+from polars_agrel._ratings.columns import find_columns, schema_of
+from polars_agrel._ratings.encoding import encode
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.measure import Measure, rating_kind
-from polars_agrel.errors import AgrelError
-from polars_agrel.inference.adjusted import Adjusted
-from polars_agrel.inference.distributions import chi_square_test, t_critical
-from polars_agrel.inference.intervals import require_level
-from polars_agrel.inference.jackknife import jackknife_error
-from polars_agrel.ratings.columns import find_columns, schema_of
-from polars_agrel.ratings.encoding import encode
-from polars_agrel.ratings.model import Ratings
-from polars_agrel.ratings.source import Source
-from polars_agrel.results import ESTIMATE, GROUP, NOTE, Table, floats, integers, notes
-from polars_agrel.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
 
 _COLUMNS = (
     ESTIMATE
@@ -42,7 +42,7 @@ def heterogeneity(
     rating: str = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
-    missing: Labels = (),
+    missing: Labels | None = None,
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
@@ -74,7 +74,9 @@ def heterogeneity(
     outer, sites = find_columns(schema, "by", by), find_columns(schema, "across", across, at_least=1)
     if both := set(outer) & set(sites):
         raise AgrelError(f"column {both.pop()!r} is in both `by` and `across`; take it out of one")
-    source = Source(frame, subject, rater, rating, outer + sites, categories, missing, rating_kind(level))
+    source = Source(
+        frame, subject, rater, rating, outer + sites, categories, missing, rating_kind(weights, level)
+    )
     measure = Measure.choose(source, coefficient, weights, level, raters=raters)
     confidence = require_level(confidence_level)
 

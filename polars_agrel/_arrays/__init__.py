@@ -1,0 +1,1 @@
+"""Grouped arithmetic and sorting on flat arrays. It knows nothing of ratings."""

@@ -1,0 +1,79 @@
+"""Weighted networks, one for each group, and the singular linear systems that they define."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
+from polars_agrel._base import size_limits
+from polars_agrel._base.caching import cached_property
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A search rebuilds its stack many times, which is quickest while the stack stays in the processor's cache.
+_STACK_CELLS = size_limits.BLOCK // 4
+
+
+def stacks(nodes: Segments, wanted: Array | bool = True) -> Iterator[tuple[Array, Array]]:
+    """Groups with equally many nodes, a stack at a time, and the nodes of each as a row."""
+    for length in np.unique(nodes.lengths[wanted & (nodes.lengths > 0)]).tolist():
+        groups = np.flatnonzero(wanted & (nodes.lengths == length))
+        for block in blocks(np.full(len(groups), length**2), _STACK_CELLS):
+            yield groups[block], nodes.starts[groups[block], None] + np.arange(length)
+
+
+@dataclass(frozen=True)
+class Network:
+    nodes: Segments
+    """The group of each node, sorted."""
+    weights: csr_array
+    """Symmetric, and zero between groups. The diagonal makes no difference."""
+
+    @classmethod
+    def of_edges(cls, nodes: Segments, first: Array, second: Array, weight: Array) -> Network:
+        one_way = sparse(weight, first, second, (len(nodes.ids), len(nodes.ids)))
+        return cls(nodes, (one_way + one_way.T).tocsr())
+
+    @cached_property
+    def _anchors(self) -> Array:
+        """True at one node of each connected component."""
+        from scipy.sparse.csgraph import connected_components
+
+        anchors = np.zeros(len(self.nodes.ids), bool)
+        if len(anchors):
+            # The matrix is symmetric, so strong components are the same, and need no transposed copy.
+            anchors[
+                np.unique(connected_components(self.weights, connection="strong")[1], return_index=True)[1]
+            ] = True
+        return anchors
+
+    @property
+    def n_components(self) -> Array:
+        return self.nodes.sum(self._anchors)
+
+    def laplacians(self, members: Array) -> Array:
+        """Dense, for a stack of groups."""
+        rows = self.weights[members.ravel()]
+        size, diagonal = members.shape[1], np.arange(members.shape[1])
+        dense: Array = np.zeros((members.size, size))
+        dense[
+            np.arange(members.size).repeat(np.diff(rows.indptr)), self.nodes.positions[rows.indices]
+        ] = -rows.data
+        dense = dense.reshape(len(members), size, size)
+        dense[:, diagonal, diagonal] = 0
+        dense[:, diagonal, diagonal] = -dense.sum(axis=2)
+        return dense
+
+    def solve(self, flows: Array) -> Array:
+        """A solution of Laplacian × x = flows, where the flows of each component add up to zero."""
+        solution = np.zeros(len(flows))
+        for _, members in stacks(self.nodes):
+            matrices, diagonal = self.laplacians(members), np.arange(members.shape[1])
+            matrices[:, diagonal, diagonal] += self._anchors[members]
+            solution[members] = np.linalg.solve(matrices, flows[members][:, :, None])[:, :, 0]
+        return solution

@@ -1,0 +1,178 @@
+"""Grouped arithmetic on flat NumPy arrays: how groups stay an axis instead of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polars_agrel._base import size_limits
+from polars_agrel._base.caching import cached_property
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Array = NDArray[Any]
+
+_MANY_ITEMS = 4096
+_LONG_SEGMENT = 16
+
+
+class Segments:
+    """Items assigned to `n` numbered segments, some of which may be empty."""
+
+    def __init__(self, ids: Array, n: int) -> None:
+        self.ids = ids
+        self.n = n
+
+    @staticmethod
+    def of_lengths(lengths: Array) -> Segments:
+        return _Consecutive(lengths)
+
+    @classmethod
+    def of_runs(cls, heads: Array) -> Segments:
+        """A new segment starts wherever `heads` is true."""
+        return cls(heads.cumsum() - 1, int(np.count_nonzero(heads)))
+
+    @cached_property
+    def lengths(self) -> Array:
+        if len(self.ids) >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and self._is_sorted:
+            return np.diff(self.ids.searchsorted(np.arange(self.n + 1)))
+        return np.bincount(self.ids, minlength=self.n)
+
+    def sum(self, values: Array) -> Array:
+        """Add along the first axis."""
+        if values.ndim > 1:
+            return self._indicator @ values
+        if values.dtype.kind == "c":
+            return self.sum(values.real) + 1j * self.sum(values.imag)
+        if len(values) >= _MANY_ITEMS and self._is_sorted:
+            # `bincount` stalls when one item after another goes to the same total.
+            if self._common_length:
+                return values.reshape(self.n, -1) @ np.ones(self._common_length)
+            if len(values) >= _LONG_SEGMENT * self.n:
+                totals, filled = np.zeros(self.n), self.lengths > 0
+                totals[filled] = np.add.reduceat(values, self.starts[filled], dtype=float)
+                return totals
+        return np.bincount(self.ids, values, self.n).astype(float, copy=False)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return not (self.ids[1:] < self.ids[:-1]).any()
+
+    @cached_property
+    def _common_length(self) -> int:
+        """The length of every segment if they are all short and equal, or else 0."""
+        length = int(self.lengths[0])
+        return length if length < _LONG_SEGMENT and (self.lengths == length).all() else 0
+
+    def mean(self, values: Array) -> Array:
+        return self.sum(values) / self.lengths
+
+    def min(self, values: Array) -> Array:
+        least = np.full(self.n, np.inf)
+        np.minimum.at(least, self.ids, values.astype(float, copy=False))
+        return least
+
+    def max(self, values: Array) -> Array:
+        return -self.min(-values)
+
+    def adder(self, values: Array) -> csr_array:
+        """The matrix that multiplies each item by its value and adds up each segment."""
+        return sparse(values.astype(float), self.ids, np.arange(len(values)), (self.n, len(values)))
+
+    @cached_property
+    def _indicator(self) -> csr_array:
+        return self.adder(np.ones(len(self.ids)))
+
+    # What follows needs the items sorted by segment.
+
+    @cached_property
+    def starts(self) -> Array:
+        return self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def positions(self) -> Array:
+        """Each item's place within its segment."""
+        return np.arange(len(self.ids)) - self.starts[self.ids]
+
+    def first(self, values: Array) -> Array:
+        """Each segment's first value; of no meaning for an empty segment."""
+        return values.take(self.starts, mode="clip") if len(values) else np.zeros(self.n)
+
+    def centred(self, values: Array) -> Array:
+        """Less the segment's mean. Going through its first value keeps equal values exactly equal."""
+        shifted = values - self.first(values)[self.ids]
+        return shifted - self.mean(shifted)[self.ids]
+
+    def variance(self, values: Array) -> Array:
+        return self.sum(self.centred(values) ** 2) / np.where(self.lengths > 1, self.lengths - 1, np.nan)
+
+    def items_of(self, chosen: Array) -> tuple[Segments, Array]:
+        """The chosen segments, renumbered in the order given, and the indices of their items."""
+        lengths = self.lengths[chosen]
+        taken = Segments.of_lengths(lengths)
+        items = (self.starts[chosen] - taken.starts).repeat(lengths)
+        items += np.arange(len(items))
+        return taken, items
+
+    def cut(self, segments: slice) -> tuple[slice, Segments]:
+        """The items of a run of segments, and those segments numbered from zero."""
+        items = slice(*self.ids.searchsorted([segments.start, segments.stop]).tolist())
+        return items, Segments(self.ids[items] - segments.start, segments.stop - segments.start)
+
+    def pairs(self, what: str) -> tuple[Array, Array]:
+        """Every two items that share a segment, the earlier one first."""
+        later = self.lengths[self.ids] - 1 - self.positions
+        size_limits.PAIRS.check(
+            later.sum(), what, "leave out the subjects with the most ratings, or use a sample"
+        )
+        first = Segments.of_lengths(later)
+        return first.ids, first.ids + 1 + first.positions
+
+    def midsum(self, values: Array) -> Array:
+        """The sum of the earlier items in the segment, plus half of the item's own value."""
+        before = values.cumsum(axis=0) - values
+        return before - before[self.starts[self.ids]] + values / 2
+
+
+class _Consecutive(Segments):
+    """Many sums need only the lengths, so the id of each item is worked out on demand."""
+
+    def __init__(self, lengths: Array) -> None:
+        self.lengths, self.n, self._is_sorted = lengths, len(lengths), True
+
+    @cached_property
+    def ids(self) -> Array:  # type: ignore[override]
+        return np.arange(self.n).repeat(self.lengths)
+
+
+def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:
+    """A sparse matrix in which repeated positions add up."""
+    from scipy.sparse import csr_array
+
+    return csr_array((values, (rows, columns)), shape=shape)
+
+
+def sparse_rows(values: Array, columns: Array, lengths: Array, width: int) -> csr_array:
+    """A sparse matrix from entries that are in order of row already."""
+    from scipy.sparse import csr_array
+
+    return csr_array((values, columns, np.concatenate(([0], lengths.cumsum()))), shape=(len(lengths), width))
+
+
+def along(values: Array, like: Array) -> Array:
+    """`values`, shaped to broadcast over the trailing axes of `like`."""
+    return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))
+
+
+def blocks(costs: Array, budget: float = size_limits.BLOCK) -> Iterator[slice]:
+    """Consecutive slices that each cost about `budget`, or hold one item that costs more."""
+    spent = costs.cumsum()
+    start = 0
+    while start < len(costs):
+        stop = max(start + 1, int(spent.searchsorted(spent[start] - costs[start] + budget, "right")))
+        yield slice(start, stop)
+        start = stop

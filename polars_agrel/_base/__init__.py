@@ -1,0 +1,1 @@
+"""Errors, size limits, shared arguments and result columns: the words that every layer uses."""

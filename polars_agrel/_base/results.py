@@ -1,0 +1,68 @@
+"""From arrays to the columns of a result: NaN becomes null, and a note says why."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+
+Schema: TypeAlias = Mapping[str, Any]
+Table: TypeAlias = dict[str, Any]
+"""A result's columns, each an array or a Series, and under `GROUP` the group of each row."""
+Reasons: TypeAlias = Sequence[tuple[Array, str]]
+"""Notes, each with the rows to which it applies; a row takes the first that does."""
+
+GROUP = "\0group"  # a name that no column of a user has
+NO_PAIRS = "no subject was rated twice"
+ONE_SUBJECT = "only one subject was rated twice"
+_NO_NOTE = pl.Series([None], dtype=pl.String)
+
+
+def floats(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Float64)
+
+
+def integers(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Int64)
+
+
+ESTIMATE = floats("estimate", "ci_lower", "ci_upper")
+COUNTS = integers("n_ratings", "n_raters", "n_unpaired", "n_subjects")
+NOTE = {"note": pl.String}
+
+
+def notes(reasons: Reasons) -> pl.Series:
+    if not any(applies.any() for applies, _ in reasons):
+        return _NO_NOTE.new_from_index(0, len(reasons[0][0]))
+    choice = np.zeros(len(reasons[0][0]), np.uint32)
+    for number, (applies, _) in reversed(list(enumerate(reasons, start=1))):
+        choice[applies] = number
+    return pl.Series([None, *(text for _, text in reasons)], dtype=pl.String)[choice]
+
+
+def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
+    series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
+
+
+def take(table: Table, rows: Array) -> Table:
+    return {name: values[rows] for name, values in table.items()}
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    def joined(pieces: list[Any]) -> Any:
+        return pl.concat(pieces) if isinstance(pieces[0], pl.Series) else np.concatenate(pieces)
+
+    return {name: joined([table[name] for table in tables]) for name in tables[0]}
+
+
+def interleave(key: str, tables: Mapping[str, Table]) -> Table:
+    """Tables with a row for each group, as one table sorted by group and then by `key`."""
+    parts = list(tables.values())
+    n_groups = len(parts[0][GROUP])
+    stacked = stack(parts) | {key: pl.Series(list(tables))[np.arange(len(parts)).repeat(n_groups)]}
+    return take(stacked, np.arange(len(parts) * n_groups).reshape(len(parts), n_groups).T.ravel())

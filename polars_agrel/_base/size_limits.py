@@ -1,0 +1,31 @@
+"""Size limits, past which a job is refused before it starts. The manual lists them."""
+
+from dataclasses import dataclass
+
+from polars_agrel._base.errors import TooLargeError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+
+    def check(self, size: float, what: str, way_out: str) -> None:
+        if size > self.most:
+            raise TooLargeError(
+                f"{what} needs {int(size):,} {self.unit}, over the limit of {self.most:,}; {way_out}"
+            )
+
+
+DENSE_CELLS = Limit(25_000_000, "cells")
+RESULT_ROWS = Limit(25_000_000, "rows")
+RESHAPED_CELLS = Limit(500_000_000, "cells")
+PAIRS = Limit(50_000_000, "pairs")
+DISTANCES = Limit(1_000_000_000, "distances")
+CONGER_STEPS = Limit(20_000_000_000, "steps")
+CROSSED_LEVELS = Limit(5_000, "unknowns")
+PANELS = Limit(100, "panels")
+FIGURE_LABELS = Limit(500, "labels")
+
+# Numbers in one temporary array, where work goes block by block.
+BLOCK = 1 << 21

@@ -1,0 +1,84 @@
+"""The arguments that mean the same everywhere: their types and their documentation."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
+Names: TypeAlias = str | Sequence[str]
+Labels: TypeAlias = Sequence[Any] | pl.Series
+WeightFamily = Literal["linear", "quadratic", "ordinal", "radical", "ratio", "circular", "bipolar"]
+Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | None"
+Level = Literal["nominal", "ordinal", "interval", "ratio", "jaccard", "masi"]
+CoefficientName = Literal[
+    "agreement",
+    "fleiss_kappa",
+    "conger_kappa",
+    "gwet_ac",
+    "brennan_prediger",
+    "krippendorff_alpha",
+    "cohen_kappa",
+]
+IntervalName: TypeAlias = Literal["adjusted", "jackknife", "wald", "bootstrap"] | None
+ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss"]
+Unpaired = Literal["drop", "keep"]
+Pool = Literal["subjects", "pairs"]
+LimitsMethod = Literal["christensen", "jones"]
+DeviationsMethod = Literal["christensen", "jones", "loess"]
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+
+MEANINGS = {
+    "frame": "Ratings in long format: one row for each rating.",
+    "subject": "The column, or the columns that together, identify a subject within a group.",
+    "rater": "The column that names the rater. `None` means anonymous, where the statistic allows it.",
+    "rating": "The column of ratings. Null, NaN and blank mean not rated.",
+    "by": "Columns to group by. Subject and rater ids are local to a group, and null is a group.",
+    "categories": "The scale, in order. By default an Enum's levels, False and True for a Boolean, "
+    "or else the values that each group used.",
+    "missing": 'Codes that mean not rated, such as `["NA"]` or `[9999]`.',
+    "weights": "Partial credit for near misses: the name of a family, a symmetric matrix of agreement "
+    "weights in the scale's order, or a DataArray matched by label.",
+    "level": "Alpha's level of measurement, by default nominal. `jaccard` and `masi` are for List columns.",
+    "unpaired": "`keep` lets subjects rated once into the category shares, as irrCAC and AGREL do.",
+    "pool": "Whether each subject counts once, or each pair of ratings.",
+    "raters": "The two raters to compare. By default each group's own two, in sorted order.",
+    "coefficient": "The name of an agreement coefficient.",
+    "ci": "The kind of confidence interval, or `None` for no interval and no standard error.",
+    "confidence_level": "The coverage to aim for, between 0 and 1.",
+    "n_resamples": "The number of bootstrap resamples.",
+    "rng": "A seed or NumPy generator for the bootstrap.",
+    "ax": "Axes to draw on, if the figure has a single panel.",
+}
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def documented(**own_meanings: str) -> Callable[[_Function], _Function]:
+    """Give a function's docstring its Parameters section, from the shared meanings and its own."""
+
+    def add_parameters(function: _Function) -> _Function:
+        meanings = MEANINGS | own_meanings
+        entries = (
+            f"{name}\n{textwrap.indent(meanings[name], '    ')}"
+            for name in inspect.signature(function).parameters
+        )
+        section = "\n\nParameters\n----------\n" + "\n".join(entries)
+        text = inspect.getdoc(function) or ""
+        heading = re.search(r"\n\n\w+\n---", text)
+        cut = heading.start() if heading else len(text)
+        function.__doc__ = text[:cut] + section + text[cut:]
+        return function
+
+    return add_parameters

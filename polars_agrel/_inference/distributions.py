@@ -1,0 +1,58 @@
+"""Critical values and tail areas, from `scipy.special`, which imports far faster than `scipy.stats`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from polars_agrel._arrays.segments import Array
+
+
+def _once_each(function: Callable[..., Array], *degrees: Array) -> Array:
+    """Quantiles are slow, and groups mostly share their degrees of freedom."""
+    if len(degrees[0]) < 16:
+        return function(*degrees)
+    key = degrees[0] if len(degrees) == 1 else degrees[0] + 1j * degrees[1]
+    _, examples, ids = np.unique(key, return_index=True, return_inverse=True)
+    return function(*(df[examples] for df in degrees))[ids]
+
+
+def z_critical(level: Any) -> Any:
+    return -special.ndtri((1 - level) / 2)
+
+
+def t_critical(df: Array, level: float | Array) -> Array:
+    if isinstance(level, np.ndarray):
+        return -special.stdtrit(df, (1 - level) / 2)
+    return _once_each(lambda distinct: -special.stdtrit(distinct, (1 - level) / 2), df)
+
+
+def f_quantile(df1: Array, df2: Array, share: float) -> Array:
+    return _once_each(lambda first, second: special.fdtri(first, second, share), df1, df2)
+
+
+def variance_factors(df: Array, level: float) -> tuple[Array, Array]:
+    """What a mean square is multiplied by to give the lower and upper limits of its expectation."""
+    tail = (1 - level) / 2
+    return (
+        df / _once_each(lambda distinct: special.chdtri(distinct, tail), df),
+        df / _once_each(lambda distinct: special.chdtri(distinct, 1 - tail), df),
+    )
+
+
+def z_test(statistic: Array) -> Array:
+    return 2 * special.ndtr(-np.abs(statistic))
+
+
+def t_test(estimate: Array, se: Array, df: Array) -> Array:
+    """Two-sided, and undefined where the standard error is zero."""
+    return 2 * special.stdtr(df, -np.abs(estimate) / np.where(se > 0, se, np.nan))
+
+
+def f_test(statistic: Array, df1: Array, df2: Array) -> Array:
+    return special.fdtrc(df1, df2, statistic)
+
+
+def chi_square_test(statistic: Array, df: Array) -> Array:
+    return special.chdtrc(df, statistic)

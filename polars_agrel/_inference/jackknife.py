@@ -1,0 +1,38 @@
+"""Standard errors from what happens when a subject is deleted."""
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._inference.statistic import Statistic
+
+# Changes that are equal in exact arithmetic differ by a few units in the last place.
+_ROUNDING = 4e-15
+
+
+def covariance(groups: Segments, frequency: Array, first: Array, second: Array) -> Array:
+    """The jackknife covariance of two statistics, from each row's changes."""
+    n = groups.sum(frequency)
+    centred = first - (groups.sum(frequency * first) / n)[groups.ids]
+    other = centred if second is first else second - (groups.sum(frequency * second) / n)[groups.ids]
+    return (n - 1) / n * groups.sum(frequency * centred * other)
+
+
+def jackknife_error(statistic: Statistic) -> Array:
+    return _standard_error(statistic, statistic.changes, linearised=False)
+
+
+def linearised_error(statistic: Statistic) -> Array:
+    return _standard_error(statistic, statistic.slopes(), linearised=True)
+
+
+def _standard_error(statistic: Statistic, changes: Array, *, linearised: bool) -> Array:
+    samples, frequency = statistic.groups, statistic.frequency
+    if statistic.strata is not None:
+        samples = Segments(2 * samples.ids + statistic.strata, 2 * samples.n)
+    n = samples.sum(frequency)
+    error = np.sqrt(covariance(samples, frequency, changes, changes))
+    error[error < _ROUNDING * np.sqrt(n)] = 0.0
+    error[n < 2] = np.nan
+    if linearised:
+        error *= n / (n - 1)
+    return error if statistic.strata is None else np.hypot(error[::2], error[1::2])

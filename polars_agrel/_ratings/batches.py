@@ -1,0 +1,141 @@
+"""The streaming step: each batch of rows shrinks to a few bytes for each rating."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.keys import run_lengths
+from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.columns import Columns, is_text, unnamed
+from polars_agrel._ratings.encoding import Encoded, encode, fits_numpy
+
+# An id within a batch plus the batch's own offset then stays below 2**31.
+NARROW_SPAN = 2**30
+RUNS_PAY_BELOW = 0.6
+"""Runs of one subject for each row."""
+_GLANCE = 200
+
+
+@dataclass
+class Batch:
+    """Object columns keep these by reference, so the last step of the plan copies nothing."""
+
+    height: int
+    subject: list[Array]
+    """An exact integer id less `subject_offset`, or two words of a hash."""
+    subject_offset: int
+    runs: Array | None
+    """If set, `subject` has an item for each run of rows with one id, and these are their lengths."""
+    no_subject: Array | None
+    coded: dict[str, Encoded]
+    measurements: pl.Series | None
+
+    def release(self) -> None:
+        """Free the rows now: Polars holds on to the batch until the last step returns."""
+        self.subject, self.runs, self.coded, self.measurements = [], None, {}, None
+
+
+class BatchReader:
+    def __init__(self, columns: Columns, *, keep_subjects: bool, measured: bool) -> None:
+        self.columns = columns
+        self.keep_subjects = keep_subjects
+        self.measured = measured
+        self.roles = {
+            "group": columns.by,
+            "rater": [] if columns.rater is None else [columns.rater],
+            "rating": [columns.rating],
+            "extra": [] if columns.extra is None else [columns.extra],
+        }
+        dtypes = [columns.schema[name] for name in columns.subject]
+        self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
+
+    def subject_ids(self, rows: pl.DataFrame, chosen: Array | None = None) -> list[pl.Series]:
+        return [
+            _tidy_ids(ids if chosen is None else ids[chosen]) for ids in unnamed(rows, self.columns.subject)
+        ]
+
+    def subject_words(self, ids: list[pl.Series]) -> list[Array]:
+        """Integer ids as they are. Others as a 96-bit hash: 1e-13 odds of a clash in 1e8 subjects."""
+        if self.exact_ids:
+            numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
+            return [numbers.to_numpy().astype(np.int64, copy=False)]
+        return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
+
+    def _run_starts(self, selected: pl.DataFrame) -> Array | None:
+        """Where the subject changes, if ids repeat so often that hashing each run once is quicker."""
+        if self.exact_ids or self.keep_subjects or selected.height < 10 * _GLANCE:
+            return None
+
+        def starts(rows: pl.DataFrame) -> Array:
+            ids = unnamed(rows, self.columns.subject)
+            changes = np.logical_or.reduce([values[1:].ne_missing(values[:-1]).to_numpy() for values in ids])
+            return np.flatnonzero(np.concatenate(([True], changes)))
+
+        return starts(selected) if len(starts(selected.head(_GLANCE))) < RUNS_PAY_BELOW * _GLANCE else None
+
+    def read(self, selected: pl.DataFrame) -> Batch:
+        coded = {
+            role: _encode(unnamed(selected, names))
+            for role, names in self.roles.items()
+            if names and not (role == "rating" and self.measured)
+        }
+        starts = self._run_starts(selected)
+        ids = self.subject_ids(selected, starts)
+        words, offset = [], 0
+        if self.keep_subjects:
+            # Enums stay as they are, to be sorted by level.
+            raw = unnamed(selected, self.columns.subject)
+            kept = [old if isinstance(old.dtype, pl.Enum) else new for old, new in zip(raw, ids, strict=True)]
+            coded["subject"] = encode(kept, in_order=False)
+        else:
+            words = self.subject_words(ids)
+        if words and self.exact_ids and selected.height:
+            least, greatest = int(words[0].min()), int(words[0].max())
+            if greatest - least < NARROW_SPAN:
+                words, offset = [np.subtract(words[0], least, out=np.empty(selected.height, np.int32))], least
+        blanks = [mask for mask in map(_blank_rows, ids) if mask is not None]
+        runs = None if starts is None else run_lengths(starts, selected.height).astype(np.int32)
+        blanks = blanks if runs is None else [mask.repeat(runs) for mask in blanks]
+        return Batch(
+            selected.height,
+            words,
+            offset,
+            runs,
+            np.logical_or.reduce(blanks) if blanks else None,
+            coded,
+            unnamed(selected, self.roles["rating"])[0] if self.measured else None,
+        )
+
+
+def _tidy_ids(ids: pl.Series) -> pl.Series:
+    if is_text(ids.dtype) or ids.dtype == pl.Null:
+        return ids.cast(pl.String).str.strip_chars()
+    return ids.fill_nan(None) if ids.dtype.is_float() else ids
+
+
+def _blank_rows(ids: pl.Series) -> Array | None:
+    if ids.dtype == pl.String and ids.str.len_bytes().min() == 0:
+        return (ids == "").fill_null(True).to_numpy()
+    return ids.is_null().to_numpy() if ids.null_count() else None
+
+
+def _hash(columns: list[pl.Series], seed: int) -> Array:
+    hashed = columns[0].hash(seed)
+    for values in columns[1:]:
+        hashed = (hashed.hash(seed + 2) ^ values.hash(seed)).hash(seed + 4)
+    return hashed.to_numpy()
+
+
+def _encode(columns: list[pl.Series]) -> Encoded:
+    dictionary, codes = encode(columns, in_order=False)
+    return Encoded([values.cast(_plain(values.dtype)) for values in dictionary], codes)
+
+
+def _plain(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List | pl.Array):
+        return pl.List(_plain(dtype.inner))
+    return pl.String if isinstance(dtype, pl.Categorical | pl.Null) else dtype

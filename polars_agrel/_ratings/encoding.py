@@ -1,0 +1,96 @@
+"""Columns as a dictionary of distinct values and a small integer code for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.segments import Array
+
+_SAMPLE = 1024
+_TABLE_BITS = 13
+
+Dictionary = list[pl.Series]
+"""Distinct combinations of values, as one Series for each column."""
+
+
+class Encoded(NamedTuple):
+    dictionary: Dictionary
+    codes: Array
+
+
+def narrow(codes: Array, size: int) -> Array:
+    """Codes from -1 up to `size`, in the fewest bytes."""
+    return codes.astype(np.min_scalar_type(-max(size, 1)), copy=False)
+
+
+def fits_numpy(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
+
+
+def sort_key(values: pl.Series) -> Array:
+    """Small non-negative integers in the order of the physical values, null first."""
+    if values.null_count() == len(values):
+        return np.zeros(len(values), np.int64)
+    physical = values if values.dtype.is_integer() or values.dtype.is_nested() else values.to_physical()
+    if physical.dtype == pl.Boolean:
+        physical = physical.cast(pl.UInt8)
+    if fits_numpy(physical.dtype):
+        has_nulls = physical.null_count() > 0
+        numbers = (physical.fill_null(strategy="min") if has_nulls else physical).to_numpy()
+        least = int(numbers.min())
+        if least == 0 and not has_nulls:
+            return numbers
+        if -(2**62) < least <= int(numbers.max()) < 2**62:
+            key = np.subtract(numbers, least, dtype=np.int64, casting="unsafe")
+            return (key + 1) * physical.is_not_null().to_numpy() if has_nulls else key
+    return physical.rank("dense").fill_null(0).to_numpy()
+
+
+def _number_hashes(hashed: Array) -> tuple[Array, Array]:
+    """Like `factorize`, in no order. A sample usually holds every label, so most rows are only looked up."""
+    if len(hashed) <= 2 * _SAMPLE:
+        return factorize(hashed)
+    step = len(hashed) // _SAMPLE | 1
+    sample = np.concatenate((np.arange(_SAMPLE), np.arange(0, len(hashed), step)))
+    place = (hashed >> (64 - _TABLE_BITS)).view(np.int64)
+    sample_ids, examples = factorize(place[sample])
+    examples = sample[examples]
+    id_at = np.zeros(1 << _TABLE_BITS, np.int32)
+    id_at[place[sample]] = sample_ids
+    ids = id_at.take(place)
+    unseen = np.flatnonzero(hashed[examples].take(id_at).take(place) != hashed)
+    new_ids, new_examples = factorize(hashed[unseen])
+    ids[unseen] = len(examples) + new_ids
+    return ids, np.concatenate((examples, unseen[new_examples]))
+
+
+def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
+    numbered = [
+        _number_hashes(values.hash().to_numpy())
+        if not in_order and isinstance(values.dtype, pl.String | pl.Float64 | pl.Float32)
+        else factorize(sort_key(values))
+        for values in columns
+    ]
+    ids, examples = numbered[0] if len(numbered) == 1 else factorize(pack(*(ids for ids, _ in numbered)))
+    rows = pl.Series(examples.astype(np.uint32))
+    return Encoded([values[rows] for values in columns], narrow(ids, len(examples)))
+
+
+def unify(
+    dictionaries: Sequence[Dictionary], read: Callable[[Dictionary], Encoded]
+) -> tuple[Dictionary, list[Array]]:
+    """One dictionary for all batches, cleaned by `read`, and the table into it from each batch."""
+    if len(dictionaries) == 1:
+        dictionary, codes = read(dictionaries[0])
+        return dictionary, [codes]
+    found = encode(
+        [pl.concat(pieces, rechunk=True) for pieces in zip(*dictionaries, strict=True)], in_order=False
+    )
+    dictionary, codes = read(found.dictionary)
+    ends = np.cumsum([len(batch[0]) for batch in dictionaries])
+    return dictionary, np.split(codes[found.codes], ends[:-1])

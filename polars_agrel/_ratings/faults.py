@@ -1,0 +1,110 @@
+"""Faults in who rated what: missing ids, near-miss names and repeated ratings."""
+
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._ratings.batches import BatchReader
+from polars_agrel._ratings.columns import Columns
+from polars_agrel._ratings.names import reject_lookalikes
+from polars_agrel._ratings.recoding import Codebook, Rows
+
+DUPLICATES_SHOWN = 3
+
+
+class Duplicates(NamedTuple):
+    rows: Rows
+    codebook: Codebook
+
+
+def check_ids(
+    columns: Columns, codebook: Codebook, rows: Rows, rated: Array, no_subject: Array | None
+) -> None:
+    if no_subject is not None and (no_subject & rated).any():
+        _reject_blank("subject", columns.subject, "fill in the ids, or filter those rows out")
+    raters = codebook.names("rater")
+    # A null name sorts first.
+    if raters is not None and raters.null_count() and (rated & (rows.rater == 0)).any():
+        _reject_blank(
+            "rater", [columns.rater], "fill in the names, or pass `rater=None` if all are anonymous"
+        )
+
+
+def _reject_blank(role: str, names: list[str] | list[str | None], fix: str) -> NoReturn:
+    raise AgrelError(f"a rating has no {role}: column {listed(names)} is null or blank on its row; {fix}")
+
+
+def check_names(columns: Columns, codebook: Codebook, roster: tuple[Array, Array]) -> None:
+    for column, names in zip(columns.by, codebook.values.get("group", []), strict=True):
+        reject_lookalikes(column, names)
+    if columns.extra is not None and (extras := codebook.names("extra")) is not None:
+        reject_lookalikes(columns.extra, extras)
+    raters, labels = codebook.names("rater"), codebook.names("rating")
+    if columns.rater is None or raters is None:
+        return
+    reject_lookalikes(columns.rater, raters, together=roster)
+    both_text = labels is not None and labels.dtype == raters.dtype == pl.String
+    if (
+        both_text
+        and labels is not None
+        and columns.rating in labels.to_list()
+        and columns.rater in raters.to_list()
+    ):
+        raise AgrelError(
+            f"the header is repeated among the rows: rater {columns.rater!r} gave the rating "
+            f"{columns.rating!r}; filter those rows out"
+        )
+
+
+def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicates) -> NoReturn:
+    rows, codebook = duplicates
+    found = pl.DataFrame(
+        {
+            "group": rows.group,
+            "word": codebook.subjects.first_words(rows.subject),
+            "rater": rows.rater,
+        }
+    )
+    id_names = [f"id{number}" for number in range(len(reader.columns.subject))]
+    if reader.keep_subjects:
+        ids = pl.DataFrame(dict(zip(id_names, codebook.values["subject"], strict=True)))
+        ids = ids.with_columns(word=np.arange(ids.height))
+    else:
+        ids = _subject_ids(frame, reader, id_names, found["word"].unique())
+    first = (
+        found.join(ids, on="word", how="left")
+        .unique()
+        .sort("group", *id_names, "rater")
+        .head(DUPLICATES_SHOWN)
+    )
+    groups = codebook.values.get("group", [])
+    cases = [
+        f"subject {listed(row[name] for name in id_names)} "
+        f"by rater {codebook.values['rater'][0][row['rater']]!r}"
+        + (f" in group {listed(names[row['group']] for names in groups)}" if groups else "")
+        for row in first.iter_rows(named=True)
+    ]
+    raise AgrelError(
+        f"a rater rated a subject more than once ({found.height:,} extra in all): {'; '.join(cases)}. "
+        "If ids restart at each site or round, add that column to `by=` or to `subject=[...]`; "
+        "if the rows are copies, drop them with `.unique()`"
+    )
+
+
+def _subject_ids(frame: AnyFrame, reader: BatchReader, id_names: list[str], words: pl.Series) -> pl.DataFrame:
+    """Only a hash of each id was kept, so naming the culprits takes a second look at the data."""
+    selected = frame.lazy().select(pl.selectors.by_name(reader.columns.subject))
+
+    def culprits(batch: pl.DataFrame) -> pl.DataFrame:
+        ids = reader.subject_ids(batch)
+        named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(
+            word=reader.subject_words(ids)[0]
+        )
+        return named.filter(pl.col("word").is_in(words.implode())).drop_nulls().unique()
+
+    schema = culprits(pl.DataFrame(schema=selected.collect_schema())).schema
+    return selected.map_batches(culprits, schema=schema, streamable=True).unique().collect()

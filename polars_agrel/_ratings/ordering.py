@@ -1,0 +1,61 @@
+"""Putting rows in order of group, subject and rater, with as little sorting as their order allows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_agrel._arrays.keys import (
+    factorize,
+    factorize_hashes,
+    is_sorted,
+    pack,
+    run_heads,
+    run_lengths,
+    sort_order,
+)
+from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.recoding import Rows
+
+# So many bits of a hash leave room in a sort key for the rater and the row's index.
+_SORTED_HASH_BITS = 40
+
+
+class Ordering(NamedTuple):
+    order: Array | None
+    """None if the rows are in order already."""
+    heads: Array
+    """In the new order, true at each subject's first row."""
+
+    def apply(self, values: Array) -> Array:
+        return values if self.order is None else values.take(self.order)
+
+
+def by_subject(rows: Rows, rater: Array) -> Ordering:
+    def ordering(subject: Array) -> Ordering:
+        if is_sorted(rows.group, subject, rater):
+            return Ordering(None, run_heads(rows.group) | run_heads(subject))
+        unit = pack(rows.group, _from_zero(subject))
+        order = sort_order(pack(unit, rater))
+        return Ordering(order, run_heads(unit.take(order)))
+
+    if rows.subject_check is None:
+        return ordering(rows.subject)
+    first, second = rows.subject.view(np.uint64), rows.subject_check
+    heads = run_heads(first) | run_heads(second)
+    if 3 * np.count_nonzero(heads) > 2 * len(heads):
+        # Scattered rows: sort once on part of the hash, and accept that if the whole hash agrees.
+        guess = ordering((first >> (64 - _SORTED_HASH_BITS)).view(np.int64))
+        if not ((run_heads(guess.apply(first)) | run_heads(guess.apply(second))) & ~guess.heads).any():
+            return guess
+    starts = np.flatnonzero(heads)
+    ids, examples = factorize_hashes(first.take(starts), second.take(starts))
+    # Numbered as they come if no subject returns later, which keeps the rows in order.
+    numbers = np.arange(len(ids)) if len(examples) == len(ids) else ids
+    return ordering(numbers.repeat(run_lengths(starts, len(heads))))
+
+
+def _from_zero(ids: Array) -> Array:
+    least = int(ids.min()) if len(ids) else 0
+    if int(ids.max(initial=least)) - least >= 2**62:
+        return factorize(ids.view(np.uint64))[0]
+    return ids - least if least else ids

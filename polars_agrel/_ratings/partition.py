@@ -1,0 +1,73 @@
+"""Cutting rows into parts that each hold whole subjects, so that parts can be worked on apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from polars_agrel._arrays.keys import bound, is_sorted
+from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.recoding import Rows
+
+# Work on a part of this size stays in the processor's cache, and its temporaries are small.
+ROWS_PER_PART = 250_000
+_MOST_PARTS = 128
+_SAMPLE_EVERY = 997
+_MOST_IMBALANCE = 4
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Ranges of groups or of sorted subjects move no data if it is in order. A hash always works."""
+
+    key: Literal["group", "subject", "hash"]
+    edges: Array
+    """The first key of each part but the first."""
+
+    @classmethod
+    def choose(cls, batches: Sequence[Rows]) -> Partition:
+        height = sum(len(rows.value) for rows in batches)
+        n_parts = min(_MOST_PARTS, 1 << (height // ROWS_PER_PART).bit_length())
+        if (edges := _even_edges([rows.group for rows in batches], n_parts)) is not None:
+            return cls("group", edges)
+        subjects = [rows.subject for rows in batches]
+        mostly_sorted = sum(map(is_sorted, subjects)) >= 0.8 * len(subjects)
+        if mostly_sorted and (edges := _even_edges(subjects, n_parts)) is not None:
+            return cls("subject", edges)
+        return cls("hash", np.arange(1, n_parts, dtype=np.uint8))
+
+    @property
+    def n_parts(self) -> int:
+        return len(self.edges) + 1
+
+    def split(self, rows: Rows) -> dict[int, Rows]:
+        """The rows of each part that has any."""
+        key = rows.group if self.key == "group" else rows.subject
+        edges = self.edges
+        if self.key == "hash" or not is_sorted(key):
+            part = self._part_numbers(key)
+            order = part.argsort(kind="stable")
+            rows, key, edges = rows.reordered(order), part[order], np.arange(1, self.n_parts, dtype=np.uint8)
+        cuts = [0, *key.searchsorted(edges).tolist(), len(key)]
+        return {part: rows.take(slice(a, b)) for part, (a, b) in enumerate(pairwise(cuts)) if a < b}
+
+    def _part_numbers(self, key: Array) -> Array:
+        if self.key == "group":
+            return self.edges.searchsorted(np.arange(bound(key)), "right").astype(np.uint8).take(key)
+        if self.key == "subject":
+            return self.edges.searchsorted(key, "right").astype(np.uint8)
+        scrambled = key.astype(np.uint64)
+        scrambled *= np.uint64(0x9E3779B97F4A7C15)
+        scrambled >>= 65 - self.n_parts.bit_length()
+        return scrambled.astype(np.uint8)
+
+
+def _even_edges(keys: list[Array], n_parts: int) -> Array | None:
+    sample = np.sort(np.concatenate([key[::_SAMPLE_EVERY] for key in keys]))
+    edges = np.unique(sample[np.arange(1, n_parts) * len(sample) // n_parts])
+    largest = np.diff([0, *sample.searchsorted(edges), len(sample)]).max()
+    return edges if largest <= len(sample) * min(0.6, _MOST_IMBALANCE / n_parts) else None

@@ -1,0 +1,1 @@
+"""Public results put into words."""
