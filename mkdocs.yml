@@ -12,6 +12,7 @@ nav:
   - Measurements: measurements.md
   - A multi-site study: tutorial.md
   - Input rules and limits: input.md
+  - Sheets, counts and cross tables: shapes.md
   - Intervals: intervals.md
   - Pipelines: pipelines.md
   - Spark: spark.md

@@ -29,7 +29,8 @@ def test_the_readmes_first_command():
 
 
 def test_every_statistic_and_limit_is_listed():
-    listed = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("statistics.md", "input.md"))
+    pages = ("statistics.md", "input.md", "shapes.md")
+    listed = "".join((ROOT / "docs" / name).read_text("utf-8") for name in pages)
     assert [name for name in agrel.__all__ if f"`{name}" not in listed] == []
     shown = [
         f"{limit.most:,}" for limit in vars(size_limits).values() if isinstance(limit, size_limits.Limit)
