@@ -14,6 +14,7 @@ nav:
   - Input rules and limits: input.md
   - Sheets, counts and cross tables: shapes.md
   - Intervals: intervals.md
+  - Intervals for measurements: measurement-intervals.md
   - Pipelines: pipelines.md
   - Spark: spark.md
   - Coming from other tools: migrating.md

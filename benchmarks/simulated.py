@@ -1,0 +1,31 @@
+"""What the simulations share: their size, their targets, and studies as long frames."""
+
+import numpy as np
+import polars as pl
+
+SAMPLES = 2000
+LEAST_COVERAGE, MOST_FALSE_ALARMS = 0.92, 0.08
+
+
+def coverage(result, truth):
+    defined = result.drop_nulls("estimate")
+    holds = pl.lit(truth).is_between(pl.col("ci_lower") - 1e-12, pl.col("ci_upper") + 1e-12)
+    return defined.select(holds.fill_null(False).mean()).item()
+
+
+def percent(share):
+    return f"{share:.1%}"
+
+
+def long_frame(table):
+    site, subject, rater = np.indices(table.shape).reshape(3, -1)
+    return pl.DataFrame({"site": site, "subject": subject, "rater": rater, "rating": table.ravel()})
+
+
+def measurements(n, raters, variances, missing, seed):
+    random = np.random.default_rng(seed)
+    shapes = ((SAMPLES, n, 1), (SAMPLES, 1, raters), (SAMPLES, n, raters))
+    table = sum(
+        random.normal(0, np.sqrt(variance), shape) for variance, shape in zip(variances, shapes, strict=True)
+    )
+    return long_frame(np.where(random.random(table.shape) < missing, np.nan, table))
