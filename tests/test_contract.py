@@ -5,7 +5,6 @@ import inspect
 import subprocess
 import sys
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,6 @@ import pytest
 from helpers import COEFFICIENTS, assert_no_nan, assert_same, designs, long, random_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from threadpoolctl import ThreadpoolController
 
 import polars_agrel as agrel
 from polars_agrel._ratings import batches, partition, reduction, source
@@ -257,13 +255,3 @@ def test_counts_do_not_wrap():
     ratings = np.r_[np.arange(70_000) % 2, 0, 0]
     frame = pl.DataFrame({"subject": [0] * 70_000 + [1, 1], "rater": np.arange(70_002), "rating": ratings})
     assert frame.agrel.agreement()["estimate"].item() == pytest.approx((34_999 / 69_999 + 1) / 2, abs=1e-14)
-
-
-def test_overlapping_queries_restore_the_blas_threads():
-    blas = ThreadpoolController().select(user_api="blas")
-    frame = agrel.datasets.simulate(n_subjects=30_000, n_raters=5, n_sites=2, rng=0)
-    with blas.limit(limits=2):
-        before = blas.info()
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda _: frame.agrel.fleiss_kappa(by="site"), range(12)))
-        assert blas.info() == before

@@ -1,48 +1,18 @@
 """Threads for NumPy work, as many as Polars was told to use."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from functools import cache
-from threading import Lock
-from typing import Any, TypeVar
+from threading import Event
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
-from threadpoolctl import ThreadpoolController
+
+from polars_agrel._base.progress import STOP_SIGNALS
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _OneBlasThread:
-    """Threads that each start BLAS's own threads get in each other's way, and take twice as long.
-
-    The setting is the whole process's, so of queries that overlap, the last one out restores it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @dataclass(frozen=True)
@@ -59,5 +29,19 @@ class Threads:
 
         if self.count == 1 or len(items) < 2:
             return list(map(quietly, items))
-        with _ONE_BLAS_THREAD, ThreadPoolExecutor(min(self.count, len(items))) as pool:
-            return list(pool.map(quietly, items))
+        stop = Event()
+        signals = (*STOP_SIGNALS.get(), stop)
+        with ThreadPoolExecutor(min(self.count, len(items)), "agrel", STOP_SIGNALS.set, (signals,)) as pool:
+            try:
+                return [_result(future) for future in [pool.submit(quietly, item) for item in items]]
+            finally:
+                # After Ctrl-C or an error, the pool waits for the work that has begun.
+                stop.set()
+                pool.shutdown(cancel_futures=True)
+
+
+def _result(future: Future[_Result]) -> _Result:
+    # Polars' signal handler restarts a wait that Ctrl-C interrupts, so Python must wake by itself.
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()

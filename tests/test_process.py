@@ -1,0 +1,89 @@
+"""The library is a guest in the user's process."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from threadpoolctl import ThreadpoolController
+
+import polars_agrel as agrel
+from polars_agrel._base.progress import progress
+from polars_agrel._reduction.threads import Threads
+
+
+def test_blas_keeps_the_users_limit_during_and_after_queries():
+    blas = ThreadpoolController().select(user_api="blas")
+    frame = agrel.datasets.simulate(n_subjects=30_000, n_raters=5, n_sites=2, rng=0)
+
+    async def collect():
+        return await frame.lazy().agrel.fleiss_kappa(by="site").collect_async()
+
+    with blas.limit(limits=2):
+        before = blas.info()
+        assert Threads(2).map(lambda _: blas.info(), [0, 1]) == [before] * 2
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: frame.agrel.fleiss_kappa(by="site"), range(8)))
+        asyncio.run(collect())
+        assert blas.info() == before
+
+
+def test_an_error_stops_the_other_threads_and_theirs():
+    started = Event()
+
+    def endless(_):
+        with progress("work", 1) as bar:
+            for _ in range(2000):
+                started.set()
+                bar.update(0)
+                time.sleep(0.01)
+        finished.append(True)
+
+    def work(item):
+        if item == 0:
+            started.wait()
+            raise ValueError("first")
+        Threads(2).map(endless, [0, 1])
+
+    finished = []
+    with pytest.raises(ValueError, match="first"):
+        Threads(2).map(work, [0, 1])
+    assert finished == []
+
+
+HOURS_OF_WORK = """
+import polars as pl, polars_agrel as agrel, polars_agrel._base.progress as module
+frame = agrel.datasets.simulate(n_subjects=50_000, shares=[0.001] * 1000, rng=0)
+options = dict(ci="bootstrap", n_resamples=1_000_000)
+query = lambda: frame.lazy().agrel.fleiss_kappa(**options)
+update = module.Progress.update
+def announce(self, amount):
+    if not self.n:
+        print("working", flush=True)
+    update(self, amount)
+module.Progress.update = announce
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "frame.agrel.fleiss_kappa(**options)",
+        "query().collect()",
+        "pl.concat([query(), query()]).collect(engine='in-memory')",
+    ],
+)
+def test_ctrl_c_stops_a_bootstrap(call):
+    command = [sys.executable, "-c", HOURS_OF_WORK + call]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            child.stdout.readline()
+            child.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in child.communicate(timeout=15)[1]
+        finally:
+            child.kill()
