@@ -65,16 +65,23 @@ def find_column(schema: pl.Schema, argument: str, name: str) -> str:
 def _likely_cause(name: str, argument: str, present: list[str]) -> str:
     if near := [found for found in present if found.strip().casefold() == name.strip().casefold()]:
         return f"Pass `{argument}={near[0]!r}`, or rename that column"
+    if cause := wrong_separator(present):
+        return cause
+    if len(present) == 1 or any(not found.strip() or "_duplicated_" in found for found in present[1:]):
+        return "A title row may have been read as the header: read the file with `skip_rows=`"
+    wide = "" if argument not in ("rater", "rating") else "; for one column per rater, call `from_wide` first"
+    return f"Name the right one with `{argument}=`{wide}"
+
+
+def wrong_separator(present: list[str]) -> str | None:
+    """How to read the file, if its columns show that it was not split."""
     if len(present) == 1 and present[0].lower().startswith("sep="):
         return (
             f"The file starts with a separator line: read it with `skip_rows=1, separator={present[0][4:]!r}`"
         )
     if len(present) == 1 and (separators := [mark for mark in ";\t|," if mark in present[0]]):
         return f"The file was read as one column: read it with `separator={separators[0]!r}`"
-    if len(present) == 1 or any(not found.strip() or "_duplicated_" in found for found in present[1:]):
-        return "A title row may have been read as the header: read the file with `skip_rows=`"
-    wide = "" if argument not in ("rater", "rating") else "; for one column per rater, call `from_wide` first"
-    return f"Name the right one with `{argument}=`{wide}"
+    return None
 
 
 def require_free_names(carried: Sequence[str], own: Iterable[str]) -> None:
