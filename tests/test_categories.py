@@ -218,7 +218,7 @@ def test_true_labels_follow_the_rules_for_ratings(run):
         ),
         ("cicchetti", {0.39: "poor", 0.4: "fair", 0.74: "good", 0.75: "excellent"}),
         ("koo_li", {0.49: "poor", 0.5: "moderate", 0.75: "good", 0.9: "good", 0.91: "excellent"}),
-        ("krippendorff", {0.66: "unreliable", 0.667: "tentative", 0.8: "reliable"}),
+        ("krippendorff", {0.6669: "unreliable", 0.667: "tentative", 0.7999: "tentative", 0.8: "reliable"}),
     ],
 )
 def test_verbal_labels_at_their_edges(scale, labels):

@@ -10,7 +10,7 @@ from polars_agrel._base.vocabulary import documented
 ScaleName = Literal["landis_koch", "fleiss", "altman", "mchugh", "cicchetti", "koo_li", "krippendorff"]
 
 # Each label with the least value, in hundredths, that earns it.
-_SCALES: dict[str, dict[str, int | None]] = {
+_SCALES: dict[str, dict[str, float | None]] = {
     "landis_koch": {
         "poor": None,
         "slight": 0,
@@ -24,16 +24,34 @@ _SCALES: dict[str, dict[str, int | None]] = {
     "mchugh": {"none": None, "minimal": 21, "weak": 40, "moderate": 60, "strong": 80, "almost perfect": 91},
     "cicchetti": {"poor": None, "fair": 40, "good": 60, "excellent": 75},
     "koo_li": {"poor": None, "moderate": 50, "good": 75, "excellent": 91},
-    "krippendorff": {"unreliable": None, "tentative": 67, "reliable": 80},
+    "krippendorff": {"unreliable": None, "tentative": 66.7, "reliable": 80},
 }
 
 
-@documented(value="An expression for a coefficient, or for one of its limits.", scale="Whose labels to use.")
+@documented(
+    value="An expression for a coefficient, or for an end of its interval.", scale="Whose labels to use."
+)
 def interpret(value: pl.Expr, scale: ScaleName) -> pl.Expr:
     """A verbal label, as an ordered Enum. Null and NaN give null.
 
     The value is rounded to two decimals, halves away from zero, and placed as the source's table
-    places it. The labels are conventions: labelling `ci_lower` is the cautious choice.
+    places it. Krippendorff states least values, .667 and .800, so for his scale nothing is rounded.
+    The labels are conventions: labelling `ci_lower` is the cautious choice.
+
+    Returns
+    -------
+    Expr
+        An Enum of the scale's labels, from worst to best.
+
+    References
+    ----------
+    Landis and Koch (1977), Biometrics 33, 159-174.
+    Fleiss (1981), Statistical Methods for Rates and Proportions, 2nd edition, Wiley.
+    Altman (1991), Practical Statistics for Medical Research, Chapman and Hall.
+    McHugh (2012), Biochemia Medica 22, 276-282.
+    Cicchetti (1994), Psychological Assessment 6, 284-290.
+    Koo and Li (2016), Journal of Chiropractic Medicine 15, 155-163.
+    Krippendorff (2004), Content Analysis: An Introduction to Its Methodology, 2nd edition, Sage.
 
     Examples
     --------
@@ -43,7 +61,9 @@ def interpret(value: pl.Expr, scale: ScaleName) -> pl.Expr:
     """
     require_choice("scale", scale, _SCALES)
     # The first rounding undoes binary error, so that 0.405 is a half.
-    hundredths = (value.cast(pl.Float64).fill_nan(None) * 100).round(5).round(0, mode="half_away_from_zero")
+    hundredths = (value.cast(pl.Float64).fill_nan(None) * 100).round(5)
+    if scale != "krippendorff":
+        hundredths = hundredths.round(0, mode="half_away_from_zero")
     passed = [(hundredths >= least).cast(pl.UInt8) for least in _SCALES[scale].values() if least is not None]
     labels = pl.Enum(list(_SCALES[scale]))
     return sum(passed[1:], passed[0]).replace_strict(dict(enumerate(_SCALES[scale])), return_dtype=labels)
