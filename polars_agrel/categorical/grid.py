@@ -65,8 +65,18 @@ class Grid:
         return dense
 
 
+def as_attribute(name: Any) -> str | float:
+    """An attribute of a netCDF file is text or a number."""
+    return name if type(name) in (int, float) else str(name)
+
+
 def _index(labels: pl.Series) -> Array:
-    if labels.null_count():
+    """In a type that netCDF can hold, which has no decimals and no times of day."""
+    if labels.dtype.is_decimal():
+        labels = labels.cast(pl.Float64)
+    if labels.dtype == pl.Time:
+        labels = labels.dt.to_string()
+    if labels.null_count() and not labels.dtype.is_temporal():
         return np.array(labels.to_list(), dtype=object)
     return (
         np.array(labels.to_list(), dtype=str) if labels.dtype in (pl.String, pl.Enum) else labels.to_numpy()

@@ -26,7 +26,7 @@ from polars_agrel.categorical.category_pairs import (
     interclass,
 )
 from polars_agrel.categorical.chance import Fleiss
-from polars_agrel.categorical.grid import DIMENSIONS, Grid, require_dense
+from polars_agrel.categorical.grid import DIMENSIONS, Grid, as_attribute, require_dense
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -70,9 +70,8 @@ def contingency_table(
         units = ratings.two_raters(pair).units.paired
         counts = grid.count(units.group, units.value[::2], units.value[1::2], units.frequency)
         table = grid.labelled("subjects", counts.astype(np.int64), 0)
-        return table.assign_attrs(
-            dict(zip(("rater_a", "rater_b"), pair or ratings.only_pair(), strict=False))
-        )
+        names = map(as_attribute, pair or ratings.only_pair())
+        return table.assign_attrs(dict(zip(("rater_a", "rater_b"), names, strict=False)))
 
     return source.evaluate(compute, Detail.RATERS)
 
