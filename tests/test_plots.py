@@ -23,14 +23,16 @@ def levels(ax):
     return sorted(line.get_ydata()[0] for line in ax.lines)
 
 
+def bands(ax):
+    return [sorted([band.get_y(), band.get_y() + band.get_height()]) for band in ax.patches]
+
+
 def test_bland_altman_against_the_mean(judges):
     figure = judges.lazy().agrel.plot.bland_altman()
     (ax,), limits = figure.axes, judges.agrel.limits_of_agreement()
     assert_close(points(ax), sorted(judges.agrel.deviations().select("mean", "difference").rows()))
     assert_close(levels(ax), sorted([0, *limits["estimate"]]))
-    assert_close(
-        [sorted([band.get_y(), band.get_y() + band.get_height()]) for band in ax.patches], limits[:, 2:4]
-    )
+    assert_close(bands(ax), limits[:, 2:4])
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["J1", "J2", "J3", "J4"]
 
 
@@ -40,6 +42,30 @@ def test_classic_and_loess_plots(judges):
     assert (ax.get_ylabel(), len(points(ax))) == ("J4 − J2", 6)
     curve = judges.agrel.plot.bland_altman(method="loess").axes[0].lines[1].get_xydata()
     assert_close(curve, judges.agrel.deviations(method="loess").sort("mean").select("mean", "upper_limit"))
+
+
+def test_two_raters_get_the_classic_plot(judges):
+    pairs = {"x": ["J1", "J4"], "y": ["J2", "J3"]}
+    sites = [
+        judges.filter(pl.col("rater").is_in(pair)).with_columns(site=pl.lit(site))
+        for site, pair in pairs.items()
+    ]
+    frame = pl.concat(sites).reverse()
+    axes = frame.agrel.plot.bland_altman(by="site", confidence_level=0.8).axes
+    assert [ax.get_ylabel() for ax in axes] == ["J1 − J4", "J2 − J3"]
+    for ax, site in zip(axes, sites, strict=True):
+        want = site.agrel.bland_altman(confidence_level=0.8)
+        x, y = site.sort("subject", "rater")["rating"].to_numpy().reshape(-1, 2).T
+        assert_close(points(ax), sorted(zip((x + y) / 2, x - y, strict=True)))
+        assert_close(levels(ax), sorted([0, *want["estimate"]]))
+        assert_close(bands(ax), want.select("ci_lower", "ci_upper"))
+
+
+@pytest.mark.parametrize("options", [{"method": "christensen"}, {"rater": None}])
+def test_two_raters_can_be_drawn_against_the_mean(judges, options):
+    two = judges.filter(pl.col("rater") < "J3")
+    (ax,) = two.agrel.plot.bland_altman(**options).axes
+    assert_close(levels(ax), sorted([0, *two.agrel.limits_of_agreement(**options)["estimate"]]))
 
 
 def test_heatmaps_show_their_tables(diagnoses, sclerosis):

@@ -40,14 +40,15 @@ _PANEL = (6.2, 4.2)
 
 
 @documented(
-    method="The limits of `deviations`.",
-    raters="Two raters, for the classic plot of the first minus the second. By default every rating is "
-    "drawn against its subject's mean.",
+    method="Draw every rating against its subject's mean, with these limits of `deviations`. By default "
+    "Christensen's, unless no group has more than two raters.",
+    raters="Two raters, for the classic plot of the first minus the second. By default each group's own "
+    "two, in sorted order, if none has more.",
 )
 def bland_altman(
     frame: AnyFrame,
     *,
-    method: DeviationsMethod = "christensen",
+    method: DeviationsMethod | None = None,
     raters: Labels | None = None,
     subject: Names = "subject",
     rater: str | None = "rater",
@@ -68,21 +69,23 @@ def bland_altman(
     >>> datasets.load("judges").agrel.plot.bland_altman().axes[0].get_xlabel()
     'Mean rating of the subject'
     """
-    require_choice("method", method, get_args(DeviationsMethod))
-    source: Source[Any] = measurements(frame, subject, rater, rating, by, missing, method)
+    limits = "christensen" if method is None else method
+    require_choice("method", limits, get_args(DeviationsMethod))
+    source: Source[Any] = measurements(frame, subject, rater, rating, by, missing, limits)
     level, pair = require_level(confidence_level), require_two("raters", raters)
     if pair is not None:
         source.require_raters("raters=")
-        if method != "christensen":
+        if limits != "christensen":
             raise AgrelError("`method` is for the plot against the mean; leave out `method` or `raters`")
 
     def draw(ratings: Ratings) -> Figure:
         figure, axes = panels(ratings.n_groups, _PANEL, ax)
         title_panels(axes, source.columns.by, ratings.group_keys())
-        if pair is None:
-            _against_the_mean(axes, ratings, method, level, rating, own_figure=ax is None)
+        if pair is not None or (method is None and rater is not None and ratings.n_raters.max() == 2):
+            pairs = [pair or _roster(ratings, group) for group in range(ratings.n_groups)]
+            _classic(axes, ratings.two_raters(pair), pairs, level)
         else:
-            _classic(axes, ratings.two_raters(pair), pair, level)
+            _against_the_mean(axes, ratings, limits, level, rating, own_figure=ax is None)
         for panel in axes:
             panel.axhline(0, color=INK, linewidth=0.8, zorder=1)
             panel.spines[["top", "right"]].set_visible(False)
@@ -91,21 +94,27 @@ def bland_altman(
     return source.evaluate(draw, Detail.SUBJECTS)
 
 
-def _classic(axes: list[Axes], ratings: Ratings, pair: tuple[Any, Any], level: float) -> None:
+def _roster(ratings: Ratings, group: int) -> list[Any]:
+    assert ratings.rater_names is not None
+    return ratings.rater_names[ratings.roster[1][ratings.roster[0] == group]].to_list()
+
+
+def _classic(axes: list[Axes], ratings: Ratings, pairs: list[Any], level: float) -> None:
     groups, first, second = paired_values(ratings)
     table = bland_altman_table(ratings, level)
     lines = np.column_stack([table[name] for name in ESTIMATE]).reshape(-1, 3, 3)
-    names = [label(name, 30, 1) for name in pair]
     for group, ax in enumerate(axes):
         rows, _ = groups.cut(slice(group, group + 1))
         x, y = first[rows], second[rows]
         _scatter(ax, (x + y) / 2, x - y, 0, len(x))
         for name, (value, low, high) in zip(("Bias", "−1.96 SD", "+1.96 SD"), lines[group], strict=True):
             _limit(ax, name, value, low, high, style="-" if name == "Bias" else "--")
-        ax.set_xlabel(f"Mean of {names[0]} and {names[1]}", **PLAIN)
-        ax.set_ylabel(f"{names[0]} − {names[1]}", **PLAIN)
         if not len(x):
             say_empty(ax, NO_PAIRS)
+            continue
+        names = [label(name, 30, 1) for name in pairs[group]]
+        ax.set_xlabel(f"Mean of {names[0]} and {names[1]}", **PLAIN)
+        ax.set_ylabel(f"{names[0]} − {names[1]}", **PLAIN)
 
 
 def _against_the_mean(
