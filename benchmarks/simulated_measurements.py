@@ -5,35 +5,45 @@ from itertools import product
 import numpy as np
 import polars as pl
 from harness import header, row
-from simulated import LEAST_COVERAGE, coverage, long_frame, measurements, percent
+from simulated import coverage, long_frame, measurements, percent
 
 import polars_agrel  # noqa: F401
+
+LEAST_ICC_COVERAGE = 0.93
+# The share of ratings missing, and the interval.
+ICC_KINDS = {"complete": (0, "mls"), "30% missing": (0.3, "mls"), 'complete, `ci="classic"`': (0, "classic")}
 
 
 def icc():
     """20 to 200 subjects, 2 to 8 raters, ICC 0.3 to 0.9, raters' variance 0 to 2 times the residual."""
-    header("Form", "Design", "Mean", "Worst")
-    found = {}
+    found = []
     designs = product((20, 50, 200), (2, 3, 8), (0.3, 0.6, 0.9), (0, 0.3, 2))
-    kinds = {"30% missing": (0.3, "classic"), "complete": (0, "classic"), 'complete, `ci="mls"`': (0, "mls")}
     for (seed, (n, raters, subject, ratio)), (kind, (missing, ci)) in product(
-        enumerate(designs), kinds.items()
+        enumerate(designs), ICC_KINDS.items()
     ):
         residual = (1 - subject) / (1 + ratio)
-        result = measurements(n, raters, (subject, ratio * residual, residual), missing, seed).agrel.icc(
-            by="site", ci=ci
-        )
-        # The one-way model is true only where raters have no effect.
-        truths = {"2": subject, "3": subject / (subject + residual)} | ({} if ratio else {"1": subject})
+        frame = measurements(n, raters, (subject, ratio * residual, residual), missing, seed)
+        result = frame.agrel.icc(by="site", ci=ci)
+        truths = {2: subject}
+        if ci == "mls":
+            # The one-way model is true only where raters have no effect.
+            truths |= {3: subject / (subject + residual)} | ({} if ratio else {1: subject})
         for (model, truth), size in product(truths.items(), "1k"):
             form = result.filter(form=f"ICC({model},{size})").drop_nulls("estimate")
             k = form["k"] if size == "k" else 1
-            found.setdefault((kind, size, model), []).append(
-                coverage(form, k * truth / (1 + (k - 1) * truth))
+            covered = coverage(form, k * truth / (1 + (k - 1) * truth))
+            found.append(
+                (form["form"][0], kind, raters, covered, (form["ci_upper"] - form["ci_lower"]).median())
             )
-    for (kind, size, model), covered in sorted(found.items()):
-        row(f"ICC({model},{size})", kind, percent(np.mean(covered)), percent(min(covered)))
-    return all(min(covered) >= LEAST_COVERAGE for key, covered in found.items() if key[0] != "complete")
+
+    table = pl.DataFrame(found, ["form", "kind", "raters", "covered", "width"], orient="row")
+    header("Form", "Design", "Mean", "Worst", "Width, 2 raters", "3 raters", "8 raters")
+    for key, own in table.sort(pl.col("form").str.contains("k"), "form", maintain_order=True).group_by(
+        "form", "kind", maintain_order=True
+    ):
+        widths = (f"{own.filter(raters=raters)['width'].mean():.2f}" for raters in (2, 3, 8))
+        row(*key, percent(own["covered"].mean()), percent(own["covered"].min()), *widths)
+    return table.filter(~pl.col("kind").str.contains("classic"))["covered"].min() >= LEAST_ICC_COVERAGE
 
 
 def loess():

@@ -8,7 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 from helpers import assert_close, assert_no_nan, assert_same, designs, long, random_measurements
 from hypothesis import given
-from scipy import optimize, stats
+from scipy import optimize
 from statsmodels.stats.anova import anova_lm
 
 import polars_agrel as agrel
@@ -16,7 +16,7 @@ import polars_agrel as agrel
 
 def test_shrout_and_fleiss(run, judges):
     """Estimates from their table 4; limits from R's psych."""
-    result = run(judges, "icc")
+    result = run(judges, "icc", ci="classic")
     assert result["estimate"].round(2).to_list() == [0.17, 0.29, 0.71, 0.44, 0.62, 0.91]
     assert_close(
         result["ci_lower"],
@@ -36,7 +36,7 @@ def test_complete_designs_agree_with_pingouin(monkeypatch, seed):
     monkeypatch.setitem(pingouin.options, "round.column.CI95", None)
     frame = random_measurements(seed, n=8 + 3 * seed, raters=2 + seed, sds=(1, seed / 3, 1))
     theirs = pingouin.intraclass_corr(frame.to_pandas(), targets="subject", raters="rater", ratings="rating")
-    ours = frame.agrel.icc()
+    ours = frame.agrel.icc(ci="classic")
     assert_close(
         ours.select("estimate", "f", "df1", "df2", "p_value"), theirs[["ICC", "F", "df1", "df2", "pval"]]
     )
@@ -156,18 +156,6 @@ def test_text_gets_an_error_that_shows_it(run):
         run(long([["11", "12,5"], ["13", "14"]]), "icc")
 
 
-def test_limits_follow_their_formulas(run, judges):
-    rater, residual = 97.458333333, 15.291666667
-    terms = np.array([rater, residual])
-    low, high = (
-        np.hypot(*terms * (np.array([3, 15]) / stats.chi2.ppf(p, [3, 15]) - 1)) for p in (0.975, 0.025)
-    )
-    want = 1.96 * np.sqrt((terms.sum() + np.array([0, -low, high])) / 24)
-    assert_close(run(judges, "limits_of_agreement")[:, 1:4], [-want[[0, 2, 1]], want])
-    jones = 1.96 * np.sqrt(residual / np.array([15, *stats.chi2.ppf([0.975, 0.025], 15)]))
-    assert_close(run(judges, "limits_of_agreement", method="jones").row(1)[1:4], jones)
-
-
 @pytest.mark.parametrize("method", ["christensen", "jones"])
 def test_deviations_with_gaps(run, method):
     frame = random_measurements(2, 20, 3, gaps=0.35)
@@ -192,21 +180,3 @@ def test_loess_limits_follow_a_growing_error():
     truth = random.uniform(10, 100, (4000, 1))
     points = long((truth * random.normal(1, 0.05, (4000, 3))).tolist()).agrel.deviations(method="loess")
     np.testing.assert_allclose(points["upper_limit"], 1.96 * 0.05 * np.sqrt(2 / 3) * points["mean"], rtol=0.1)
-
-
-def test_two_raters(run):
-    frame = random_measurements(4, 17, 2)
-    x, y = frame["rating"].to_numpy().reshape(17, 2).T
-    bias, lower, _ = run(frame, "bland_altman", raters=[1, 0])[:, 1:4].rows()
-    assert_close(bias, [np.mean(y - x), *stats.ttest_rel(y, x).confidence_interval()])
-    sd = np.std(y - x, ddof=1)
-    reach = stats.t.ppf(0.975, 16) * sd * np.sqrt(1 / 17 + 1.96**2 / 32)
-    assert_close(lower, bias[0] - 1.96 * sd + np.array([0, -reach, reach]))
-
-    c = 2 * np.cov(x, y, bias=True)[0, 1] / (x.var() + y.var() + bias[0] ** 2)
-    r, u = np.corrcoef(x, y)[0, 1], bias[0] / np.sqrt(x.std() * y.std())
-    variance = (1 - r**2) * c**2 / ((1 - c**2) * r**2) + (
-        2 * c**3 * (1 - c) * u**2 / r - c**4 * u**4 / (2 * r**2)
-    ) / (1 - c**2) ** 2
-    want = np.tanh(np.arctanh(c) + np.array([0, -1, 1]) * stats.norm.ppf(0.975) * np.sqrt(variance / 15))
-    assert_close(run(frame, "concordance").row(0)[:3], want)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from polars_agrel._arrays import cholesky
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
@@ -75,5 +76,5 @@ class Network:
         for _, members in stacks(self.nodes):
             matrices, diagonal = self.laplacians(members), np.arange(members.shape[1])
             matrices[:, diagonal, diagonal] += self._anchors[members]
-            solution[members] = np.linalg.solve(matrices, flows[members][:, :, None])[:, :, 0]
+            solution[members] = cholesky.solve(matrices, flows[members])
         return solution

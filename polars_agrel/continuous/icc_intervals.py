@@ -1,12 +1,12 @@
 """Confidence limits for a single-rating intraclass correlation."""
 
+from itertools import permutations
+
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._inference.distributions import f_quantile, variance_factors
 from polars_agrel.continuous.layout import TwoWay, Variances
-
-_BISECTIONS = 40
 
 
 def ratio_limits(
@@ -37,37 +37,44 @@ def satterthwaite_limits(anova: TwoWay, estimate: Array, level: float) -> list[A
 def large_sample_limits(
     anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], level: float
 ) -> list[Array]:
-    """Absolute agreement with gaps: the modified large-sample bound of Ting and others (1990), inverted.
+    """Absolute agreement: the modified large-sample bounds of Ting and others (1990), inverted.
 
-    The correlation exceeds r when a difference of three expected mean squares, linear in r, is positive.
+    Write w = ICC / (1 − ICC). Then subject − w (rater + residual) is zero at the true w, and is a sum
+    of three expected mean squares with coefficients linear in w. Its bound is the sum ± √V, where V is
+    a quadratic form in the three terms, so the w at which the bound is zero solves a quadratic.
     """
     per_subject, per_rater = sizes
-    squares = (
-        per_subject * variances.subject + variances.residual,
-        per_rater * variances.rater + variances.residual,
-    )
-    factors = [variance_factors(term.df, level) for term in anova]
-    found = []
-    for side, share in enumerate(((1 + level) / 2, (1 - level) / 2)):
-        own = (1 - factors[0][side]) ** 2
-        others = [(1 - factor[1 - side]) ** 2 for factor in factors[1:]]
-        quantiles = [f_quantile(anova.subject.df, term.df, share) for term in anova[1:]]
-        crosses = [
-            ((f - 1) ** 2 - own * f**2 - other) / f for f, other in zip(quantiles, others, strict=True)
-        ]
-        low, high = np.zeros(len(own)), np.ones(len(own))
-        for _ in range(_BISECTIONS):
-            r = (low + high) / 2
-            plus = (1 - r) / per_subject * squares[0]
-            minus = (
-                r / per_rater * squares[1],
-                ((1 - r) / per_subject + r * (1 - 1 / per_rater)) * variances.residual,
-            )
-            variance = own * plus**2 + sum(
-                part * (other * part + cross * plus)
-                for part, other, cross in zip(minus, others, crosses, strict=True)
-            )
-            is_above = plus - sum(minus) + (2 * side - 1) * np.sqrt(np.maximum(variance, 0)) > 0
-            low, high = np.where(is_above, r, low), np.where(is_above, high, r)
-        found.append(high if side else low)
+    subject, rater, residual = variances[:3] / np.abs(variances[:3]).sum(axis=0)
+    # The terms of subjects, raters and the residual are `fixed` + w `slope`.
+    fixed = np.array([subject + residual / per_subject, 0 * rater, -residual / per_subject])
+    slope = np.array([0 * subject, -rater - residual / per_rater, -residual * (1 - 1 / per_rater)])
+    df, found = [term.df for term in anova], []
+    for side in (-1, 1):
+        above_zero, below_zero = (_ting_form(df, (1, sign, -1), side, level) for sign in (-1, 1))
+        # The raters' term changes sign with w. It vanishes at zero, where either form tells the sign.
+        spread = np.sqrt(np.maximum(_product(fixed, above_zero, fixed), 0))
+        form = 1 - np.where(fixed.sum(axis=0) + side * spread >= 0, above_zero, below_zero)
+        a, b, c = _product(slope, form, slope), _product(slope, form, fixed), _product(fixed, form, fixed)
+        # The lower bound is the root at which a w² + 2 b w + c falls, and the upper that at which it rises.
+        root = side * np.sqrt(np.maximum(b**2 - a * c, 0))
+        w = np.where(side * b > 0, -c / (b + root), (root - b) / a)
+        w = np.where(subject + residual == 0, 0, w)
+        found.append(np.where(rater + residual == 0, 1, w / np.maximum(1 + w, 0)))
     return found
+
+
+def _ting_form(df: list[Array], signs: tuple[int, int, int], side: int, level: float) -> Array:
+    """The matrix of V for terms with these signs: Ting's G², H² and their cross terms."""
+    form = np.zeros((3, 3, len(df[0])))
+    for i, sign in enumerate(signs):
+        form[i, i] = (1 - variance_factors(df[i], level)[sign == side]) ** 2
+    for plus, minus in permutations(range(3), 2):
+        if signs[plus] > signs[minus]:
+            f = f_quantile(df[plus], df[minus], (1 - side * level) / 2)
+            cross = ((f - 1) ** 2 - form[plus, plus] * f**2 - form[minus, minus]) / f
+            form[plus, minus] = form[minus, plus] = -cross / 2
+    return form
+
+
+def _product(left: Array, form: Array, right: Array) -> Array:
+    return np.einsum("ig,ijg,jg->g", left, form, right)

@@ -35,6 +35,8 @@ class Variances(NamedTuple):
     subject: Array
     rater: Array
     residual: Array
+    failed: Array
+    """Where REML's search did not converge."""
 
 
 class Noise:
@@ -121,13 +123,14 @@ class Layout:
         found = np.array(
             [(subject - residual) / self.n_raters, (rater - residual) / self.n_subjects, residual]
         )
+        failed = np.zeros(self.subjects.n, bool)
         if self._crossed is not None:
             gaps = ~self.is_complete
             # Where the ratings vary in one way only, there is no likelihood to maximise.
             only_subjects = self.within.sum_sq == 0
             only_raters = (subject == 0) & (residual == 0)
             fitted = ~np.isnan(residual) & ~only_subjects & ~only_raters
-            found[:, gaps] = crossed_variances(self._crossed, fitted[gaps])
+            found[:, gaps], failed[gaps] = crossed_variances(self._crossed, fitted[gaps])
             found[2] *= residual > 0
             by_rater, raters = self._raters
             nothing = 0 * residual
@@ -140,7 +143,7 @@ class Layout:
                 gaps & only_subjects, [self.subjects.variance(self.mean) + nothing, nothing, nothing], found
             )
             found *= self.between.sum_sq + self.within.sum_sq > 0
-        return Variances(*found)
+        return Variances(found[0], found[1], found[2], failed)
 
     @cached_property
     def typical_size(self) -> Array:
@@ -154,21 +157,20 @@ class Layout:
         )
 
     @cached_property
-    def one_way(self) -> tuple[Array, Array]:
+    def one_way(self) -> Variances:
         """The variance between subjects and within them, leaving raters out of the model."""
         within = self.within.mean_sq
         between = (self.between.mean_sq - within) / self.typical_size
         # Where sizes are equal and the variance between subjects is positive, REML gives the same.
         by_reml = ~self.uses_moments & ~(self.is_balanced & (between > 0)) & ~np.isnan(between)
         if not by_reml.any():
-            return between, within
+            return Variances(between, 0 * within, within, by_reml)
         fitted = by_reml & (within > 0)
         sums = (self.subjects, self.units.size, self.mean, self.within.sum_sq)
-        reml = one_way_variances(*sums, between / within, fitted)
+        reml, failed = one_way_variances(*sums, between / within, fitted)
         no_error = self.subjects.variance(self.mean) * (between > 0)
-        return np.where(fitted, reml[0], np.where(by_reml, no_error, between)), np.where(
-            fitted, reml[1], within
-        )
+        between = np.where(fitted, reml[0], np.where(by_reml, no_error, between))
+        return Variances(between, 0 * within, np.where(fitted, reml[1], within), failed)
 
     @cached_property
     def uses_moments(self) -> Array:

@@ -1,22 +1,40 @@
-"""Newton's method for many small problems at once."""
+"""Newton's method for many small problems at once. A row's path never depends on the others."""
 
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, product
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
 
+Deviance: TypeAlias = Callable[[Array], Array]
+"""Maps points, one in each row, to values."""
+
+# A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
+# largest where the first start missed the best fit had 13.
+_FEW_DEGREES = 50
 _STEP = 1e-3
-_SETTLED = 1e-5
+# Newton's method converges quadratically, so after a move this small about its square is left.
+_SETTLED = 1e-3
+_NEGLIGIBLE_GAIN = 1e-5
 _LONGEST_MOVE = 2.0
+_ESCAPE = 0.2
+_FARTHEST = 40.0
 _MOST_ITERATIONS = 60
-_MOST_HALVINGS = 12
+_MOST_SHORTENINGS = 8
+_LEAST_START = 0.2
+
+
+class Minimum(NamedTuple):
+    point: Array
+    value: Array
+    converged: Array
 
 
 def to_search_scale(ratio: Array) -> Array:
     """A start for the search, away from zero, where the slope always vanishes."""
-    return np.arcsinh(np.sqrt(np.clip(ratio, 0.2, 1e11)))
+    return np.arcsinh(np.sqrt(np.clip(ratio, _LEAST_START, 1e24)))
 
 
 def from_search_scale(point: Array) -> Array:
@@ -24,47 +42,65 @@ def from_search_scale(point: Array) -> Array:
     return np.sinh(point) ** 2
 
 
-def minimise(
-    function: Callable[[Array], Array],
-    start: Array,
-    bounds: Array,
-    on_step: Callable[[], None] = lambda: None,
-) -> Array:
-    """`function` maps points, one in each row, to values. A row's path never depends on the others."""
-    point, value = start, function(start)
-    active = np.ones(len(point), bool)
+def minimise(deviance: Deviance, guess: Array, df: Array) -> Minimum:
+    """From a guess at the variance ratios and, where `df` is small, from each mix of small and large ones."""
+    start, is_doubtful = to_search_scale(guess), df < _FEW_DEGREES
+    best = _descend(deviance, start, np.ones(len(start), bool))
+    if is_doubtful.any():
+        for mix in product((False, True), repeat=start.shape[1]):
+            other = _descend(deviance, np.where(mix, np.maximum(start, 1) + 1, _LEAST_START), is_doubtful)
+            is_better = is_doubtful & (other.value < best.value - _NEGLIGIBLE_GAIN)
+            for kept, found in zip(best, other, strict=True):
+                kept[is_better] = found[is_better]
+    return best
+
+
+def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
+    value, active, converged = deviance(point), wanted.copy(), np.zeros(len(point), bool)
     for _ in range(_MOST_ITERATIONS):
-        move = _newton_move(function, point, value) * active[:, None]
-        # Newton's method converges quadratically, so a move this small needs no checking.
-        is_last = np.abs(move).max(axis=1) < _SETTLED
-        point = np.where(is_last[:, None], point + move, point)
+        move, gain = _newton_move(deviance, point, value)
+        is_last = active & (np.abs(move).max(axis=1) < _SETTLED)
+        point, value = np.where(is_last[:, None], point + move, point), np.where(is_last, value - gain, value)
         active &= ~is_last
-        pending = active.copy()
-        for _ in range(_MOST_HALVINGS):
-            if not pending.any():
-                break
-            trial = np.clip(point + move, -bounds, bounds)
-            trial_value = function(trial)
-            better = pending & (trial_value < value)
-            point, value = np.where(better[:, None], trial, point), np.where(better, trial_value, value)
-            pending &= ~better
-            move /= 3
-        active &= ~pending
-        on_step()
+        point, value, is_stuck = _line_search(deviance, point, value, move, active)
+        converged |= is_last | (is_stuck & (gain < _NEGLIGIBLE_GAIN))
+        active &= ~is_stuck
         if not active.any():
             break
-    return point
+    return Minimum(point, value, converged)
 
 
-def _newton_move(function: Callable[[Array], Array], point: Array, value: Array) -> Array:
+def _line_search(
+    deviance: Deviance, point: Array, value: Array, move: Array, pending: Array
+) -> tuple[Array, Array, Array]:
+    """The pending rows go as much of their move as lowers the value. Also tells where no part did."""
+    for shortenings in range(_MOST_SHORTENINGS):
+        if not pending.any():
+            break
+        trial = np.where(
+            pending[:, None], np.clip(point + move / 3**shortenings, -_FARTHEST, _FARTHEST), point
+        )
+        trial_value = deviance(trial)
+        better = pending & (trial_value < value)
+        point, value = np.where(better[:, None], trial, point), np.where(better, trial_value, value)
+        pending = pending & ~better
+    return point, value, pending
+
+
+def _newton_move(deviance: Deviance, point: Array, value: Array) -> tuple[Array, Array]:
+    """The move, and how much it should lower the value."""
     steps = _STEP * np.eye(point.shape[1])
-    ahead, behind = (np.column_stack([function(point + sign * step) for step in steps]) for sign in (1, -1))
+    ahead, behind = (np.column_stack([deviance(point + sign * step) for step in steps]) for sign in (1, -1))
     gradient = (ahead - behind) / (2 * _STEP)
     hessian = (ahead + behind - 2 * value[:, None])[:, :, None] * steps / _STEP**3
     for i, j in combinations(range(len(steps)), 2):
-        both = function(point + steps[i] + steps[j])
+        both = deviance(point + steps[i] + steps[j])
         hessian[:, i, j] = hessian[:, j, i] = (both - ahead[:, i] - ahead[:, j] + value) / _STEP**2
-    # With curvatures taken as positive, the move is downhill even where the function is concave.
     curvature, axes = np.linalg.eigh(hessian)
-    along_axes = np.einsum("gij,gi->gj", axes, gradient) / np.maximum(np.abs(curvature), 1e-6)
-    return -np.einsum("gij,gj->gi", axes, np.clip(along_axes, -_LONGEST_MOVE, _LONGEST_MOVE))
+    slope = np.einsum("gij,gi->gj", axes, gradient)
+    # With curvatures taken as positive, the move is downhill even where the function is concave.
+    distance = np.minimum(np.abs(slope) / np.maximum(np.abs(curvature), 1e-6), _LONGEST_MOVE)
+    # A variance of zero has no slope even where it is a ridge, which must not pass for a minimum.
+    distance = np.where(curvature < -1e-3, np.maximum(distance, _ESCAPE), distance)
+    move = -np.einsum("gij,gj->gi", axes, np.copysign(distance, slope))
+    return move, (np.abs(slope) * distance).sum(axis=1) / 2

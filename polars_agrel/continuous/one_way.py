@@ -4,16 +4,20 @@ import numpy as np
 
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
-from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
+from polars_agrel._base.progress import progress
+from polars_agrel.continuous.newton import from_search_scale, minimise
 
 
 def one_way_variances(
     subjects: Segments, size: Array, mean: Array, within: Array, ratio: Array, wanted: Array
-) -> Array:
-    """The variances between and within subjects, for the wanted groups. `ratio` is a guess at their ratio."""
-    variances = np.full((2, subjects.n), np.nan)
+) -> tuple[Array, Array]:
+    """The variances between and within subjects, NaN unless wanted; and where the search failed.
+
+    `ratio` is a guess at their ratio.
+    """
+    variances, failed = np.full((2, subjects.n), np.nan), np.zeros(subjects.n, bool)
     if not wanted.any():
-        return variances
+        return variances, failed
     subjects, chosen = subjects.items_of(np.flatnonzero(wanted))
     size, mean, within = size[chosen], mean[chosen], within[wanted]
     mean = mean - subjects.mean(mean)[subjects.ids]
@@ -29,6 +33,14 @@ def one_way_variances(
         residual = within + quadratic - linear**2 / weight
         return classes.sum(count * np.log(inflation)) + np.log(weight) + df * np.log(residual), residual / df
 
-    best = minimise(lambda point: fit(point)[0], to_search_scale(ratio[wanted, None]), np.array([40.0]))
-    variances[:, wanted] = fit(best)[1] * np.array([from_search_scale(best[:, 0]), np.ones(subjects.n)])
-    return variances
+    with progress("REML", total=1) as bar:
+
+        def deviance(point: Array) -> Array:
+            bar.update((1 - bar.n) / 50)
+            return fit(point)[0]
+
+        between_df = subjects.lengths - 1
+        best = minimise(deviance, ratio[wanted, None], np.minimum(between_df, df - between_df))
+    ratios = np.array([from_search_scale(best.point[:, 0]), np.ones(subjects.n)])
+    variances[:, wanted], failed[wanted] = fit(best.point)[1] * ratios, ~best.converged
+    return variances, failed

@@ -52,6 +52,8 @@ _ICC_COLUMNS = (
     | COUNTS
     | NOTE
 )
+_NOT_CONVERGED = "REML did not converge, so these are only the best values that it found"
+_NO_CLASSIC = 'no classic interval, because the design has gaps; use ci="mls"'
 _SOURCES = ("subject", "rater", "residual")
 _ANOVA_COLUMNS = (
     {"source": pl.Enum(_SOURCES)}
@@ -62,8 +64,8 @@ _ANOVA_COLUMNS = (
 
 
 @documented(
-    ci='For ICC(2,·) in a complete design: `"classic"` is Shrout and Fleiss\' interval, and `"mls"` the '
-    "modified large-sample one, which keeps its coverage with few raters who differ. Gaps imply `mls`."
+    ci='The interval of ICC(2,·). `"mls"` is the modified large-sample one. `"classic"` is Shrout and '
+    "Fleiss', as in R's psych; it covers too little where a few raters differ, and is null with gaps."
 )
 def icc(
     frame: Frame,
@@ -73,7 +75,7 @@ def icc(
     rating: str = "rating",
     by: Names | None = None,
     missing: Labels | None = None,
-    ci: Literal["classic", "mls"] = "classic",
+    ci: Literal["mls", "classic"] = "mls",
     confidence_level: float = 0.95,
 ) -> Frame:
     """Shrout and Fleiss' six intraclass correlations, keyed by `form`.
@@ -87,6 +89,8 @@ def icc(
     ----------
     Shrout and Fleiss (1979), Psychological Bulletin 86, 420-428.
     McGraw and Wong (1996), Psychological Methods 1, 30-46.
+    Ting, Burdick, Graybill, Jeyaratnam and Lu (1990), Journal of Statistical Computation and
+    Simulation 35, 135-143.
 
     Examples
     --------
@@ -97,7 +101,7 @@ def icc(
     [0.17, 0.29, 0.71, 0.44, 0.62, 0.91]
     """
     source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
-    require_choice("ci", ci, ("classic", "mls"))
+    require_choice("ci", ci, ("mls", "classic"))
     level = require_level(confidence_level)
     return source.derive(lambda ratings: _icc_table(ratings, ci, level), _ICC_COLUMNS, Detail.SUBJECTS)
 
@@ -155,30 +159,35 @@ def _why_no_model(layout: Layout, *, two_way: bool) -> Reasons:
 
 
 def _models(layout: Layout, ci: str, level: float) -> list[_Model]:
-    between, within = layout.one_way
+    between, _, within, failed = layout.one_way
     limits = ratio_limits(between, within, layout.typical_size, (layout.between.df, layout.within.df), level)
-    one_way = _Model(
-        between, within, limits, _test(layout.between, layout.within), _why_no_model(layout, two_way=False)
-    )
+    reasons = [*_why_no_model(layout, two_way=False), (failed, _NOT_CONVERGED)]
+    one_way = _Model(between, within, limits, _test(layout.between, layout.within), reasons)
 
     table, variances = layout.two_way, layout.variances
     subject, error = variances.subject, variances.rater + variances.residual
     sizes = (layout.n_ratings - layout.n_raters) / table.subject.df, layout.within.df / table.rater.df
-    is_classic, estimate = layout.uses_moments & (ci == "classic"), subject / (subject + error)
-    absolute = satterthwaite_limits(table, np.where(is_classic, estimate, np.nan), level)
-    if not is_classic.all():
+    estimate = subject / (subject + error)
+    if ci == "classic":
+        lower, upper = satterthwaite_limits(table, estimate, level)
+        absolute = [np.where(layout.is_complete, limit, np.nan) for limit in (lower, upper)]
+    else:
         lower, upper = large_sample_limits(table, variances, sizes, level)
-        absolute = list(
-            np.where(is_classic, absolute, [np.minimum(lower, estimate), np.maximum(upper, estimate)])
-        )
+        absolute = [np.minimum(lower, estimate), np.maximum(upper, estimate)]
     consistent = ratio_limits(
         subject, variances.residual, sizes[0], (table.subject.df, table.residual.df), level
     )
-    test, reasons = _test(table.subject, table.residual), _why_no_model(layout, two_way=True)
-    reasons = [*reasons, (np.isnan(test["f"]), "ratings differ only between raters")]
+    test = _test(table.subject, table.residual)
+    reasons = [
+        *_why_no_model(layout, two_way=True),
+        (np.isnan(test["f"]), "ratings differ only between raters"),
+        (variances.failed, _NOT_CONVERGED),
+    ]
     return [
         one_way,
-        _Model(subject, error, absolute, test, reasons),
+        _Model(
+            subject, error, absolute, test, [*reasons, (~layout.is_complete & (ci == "classic"), _NO_CLASSIC)]
+        ),
         _Model(subject, variances.residual, consistent, test, reasons),
     ]
 
@@ -222,7 +231,7 @@ def _of_mean(single: Array, k: Array | float) -> Array:
 def _anova_table(ratings: Ratings) -> Table:
     layout = Layout(ratings)
     table, tables = layout.two_way, {}
-    for name, term, variance in zip(_SOURCES, table, layout.variances, strict=True):
+    for name, term, variance in zip(_SOURCES, table, layout.variances[:3], strict=True):
         test = _test(term, table.residual)
         no_test = np.isnan(test["f"]) & (name != "residual")
         if name == "residual":
@@ -237,6 +246,7 @@ def _anova_table(ratings: Ratings) -> Table:
                 [
                     *_why_no_model(layout, two_way=True),
                     (no_test, "no test, because neither this nor the residual varies"),
+                    (layout.variances.failed, _NOT_CONVERGED),
                 ]
             ),
         }

@@ -2,65 +2,71 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from polars_agrel._arrays import cholesky
 from polars_agrel._arrays.laplacian import stacks
 from polars_agrel._arrays.segments import Array, Segments, sparse, sparse_rows
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous.crossed import Crossed
-from polars_agrel.continuous.newton import from_search_scale, minimise, to_search_scale
+from polars_agrel.continuous.newton import from_search_scale, minimise
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
-# The likelihood has no maximum at a residual of zero; this share of the variation stands in for it.
+# The likelihood has no maximum at a residual of zero; this share of the lesser factor's sum stands in for it.
 _LEAST_RESIDUAL = 1e-10
-# The kept factor's variance ratio divides, so it is held off zero, and off infinity for the factorisation.
+# The kept factor's variance ratio divides, so it is held off zero.
 _LEAST_RATIO = 1e-14
-_BOUNDS = np.array([40.0, 14.5])
+# Where a design falls into separate panels, one of its two ratios must stay below this to be factorised.
+_MOST_RATIO = 1e12
 
 
-def crossed_variances(design: Crossed, wanted: Array) -> Array:
-    """The variances of subjects, raters and the residual; NaN for groups that are not wanted."""
-    level = design.by_absorbed.mean(design.value - design.effect[design.by_kept.ids])
-    level -= design.absorbed.mean(level)[design.absorbed.ids]
-    residual = np.maximum(design.residual, _LEAST_RESIDUAL * (design.residual + design.adjusted_sums[1]))
+class _Sums(NamedTuple):
+    """What the likelihood needs of the data. A level is an absorbed one's mean, less the kept effects."""
+
+    of_classes: Array
+    """The sums of the levels' powers 0, 1 and 2."""
+    of_cells: Array
+    """The sums of their powers 0 and 1."""
+    residual: Array
+
+
+def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
+    """The variances of subjects, raters and the residual, NaN unless wanted; and where the search failed."""
+    sums = _sums(design)
     n, components = design.groups.lengths, design.network.n_components
-    error = residual / (n - design.absorbed.lengths - design.kept.lengths + components)
-    # The adjusted mean squares give a first guess at each variance ratio, times the ratings per level.
-    guess = np.column_stack(
-        [
-            sum_sq / (factor.lengths - components) / error - 1
-            for sum_sq, factor in zip(design.adjusted_sums, (design.absorbed, design.kept), strict=True)
-        ]
-    )
-    per_level = np.column_stack((n / design.absorbed.lengths, n / design.kept.lengths))
-    by_class = Segments(design.class_of, len(design.class_size))
-    sums = np.array([by_class.sum(level**power) for power in range(3)])
-    cell_sums = np.array([design.by_cell.lengths, design.by_cell.sum(level[design.by_absorbed.ids])])
+    levels = np.column_stack((design.absorbed.lengths, design.kept.lengths))
+    df, residual_df = levels - components[:, None], n - levels.sum(axis=1) + components
+    # The search is over each variance ratio times the ratings per level. Henderson's method 3 starts it.
+    per_level = n[:, None] / levels
+    f = np.column_stack(design.adjusted_sums) / df / (sums.residual / residual_df)[:, None]
+    guess = (f - 1) * df / (n[:, None] - levels[:, ::-1]) * per_level
+    least_df = np.minimum(df[:, 0], residual_df)
 
-    variances = np.full((3, design.groups.n), np.nan)
+    variances, failed = np.full((3, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
     with progress("REML", total=int(wanted.sum())) as bar:
         for stack, members in stacks(design.kept, wanted):
-            likelihood = _Likelihood(
-                design, stack, members, sums, cell_sums, residual[stack], per_level[stack]
-            )
-            # The number of steps is not known in advance, so each covers a share of what is left.
-            end = bar.n + len(stack)
-            best = minimise(
-                likelihood.deviance, to_search_scale(guess[stack]), _BOUNDS, partial(_advance, bar, end)
-            )
-            ratios = from_search_scale(best) / per_level[stack]
-            variances[:, stack] = likelihood.fit(best)[1] * np.array([*ratios.T, np.ones(len(stack))])
-            bar.update(end - bar.n)
-    return design.unswapped(*variances)
+            likelihood = _Likelihood(design, sums, stack, members, per_level[stack], bar.update)
+            best = minimise(likelihood.deviance, guess[stack], least_df[stack])
+            variances[:, stack] = likelihood.variances(best.point)
+            failed[stack] = ~best.converged | likelihood.is_out_of_reach(best.point)
+            likelihood.advance(1)
+    return design.unswapped(*variances), failed
 
 
-def _advance(bar: Any, end: float) -> None:
-    bar.update((end - bar.n) / 4)
+def _sums(design: Crossed) -> _Sums:
+    level = design.by_absorbed.mean(design.value - design.effect[design.by_kept.ids])
+    level -= design.absorbed.mean(level)[design.absorbed.ids]
+    by_class = Segments(design.class_of, len(design.class_size))
+    return _Sums(
+        np.array([by_class.sum(level**power) for power in range(3)]),
+        np.array([design.by_cell.lengths, design.by_cell.sum(level[design.by_absorbed.ids])]),
+        np.maximum(design.residual, _LEAST_RESIDUAL * np.minimum(*design.adjusted_sums)),
+    )
 
 
 class _Likelihood:
@@ -73,21 +79,28 @@ class _Likelihood:
     def __init__(
         self,
         design: Crossed,
+        sums: _Sums,
         stack: Array,
         members: Array,
-        sums: Array,
-        cell_sums: Array,
-        residual: Array,
         per_level: Array,
+        report: Callable[[float], object],
     ) -> None:
         self.classes, chosen = design.classes.items_of(stack)
-        self.size, self.count = design.class_size[chosen].astype(float), sums[0, chosen]
-        self.residual, self.per_level = residual, per_level
+        self.size, self.count = design.class_size[chosen].astype(float), sums.of_classes[0, chosen]
+        self.residual, self.per_level = sums.residual[stack], per_level
         self.effect, self.df = design.effect[members], design.groups.lengths[stack] - 1
-        # The kept effects' sum is confounded with the mean, so penalising it only helps the conditioning.
-        self.within = design.network.laplacians(members) + 1
+        self.has_panels = design.network.n_components[stack] > 1
+        self._report, self._work_left = report, float(len(stack))
+
         self.width = members.shape[1] + 2
-        self.outer_products = self._outer_products(design, chosen, sums[:, chosen], cell_sums)
+        self.matrix = np.zeros((len(stack), self.width, self.width))
+        # The kept effects' sum is confounded with the mean, so penalising it only helps the conditioning.
+        np.add(design.network.laplacians(members), 1, out=self.matrix[:, :-2, :-2])
+        self.advance(0)
+        # A crowd leaves most entries the same at every point, so only the others are ever rewritten.
+        parts = self._outer_products(design, chosen, sums.of_classes[:, chosen], sums.of_cells)
+        self.varying, self.outer_products = _without_empty_columns(parts)
+        self.within = self.matrix.take(self.varying)
 
     def _outer_products(
         self, design: Crossed, chosen: Array, sums: Array, cell_sums: Array
@@ -117,15 +130,32 @@ class _Likelihood:
         row, at, values = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
         return [square, sparse(values, row, corner[row] + at, square.shape)]
 
-    def fit(self, point: Array) -> tuple[Array, Array]:
+    def advance(self, share: float) -> None:
+        """The number of steps is not known in advance, so each covers a share of what is left."""
+        self._report(share * self._work_left)
+        self._work_left *= 1 - share
+
+    def is_out_of_reach(self, point: Array) -> Array:
+        return self.has_panels & (from_search_scale(point).min(axis=1) > _MOST_RATIO)
+
+    def deviance(self, point: Array) -> Array:
+        self.advance(0.05)
+        return self._fit(point)[0]
+
+    def variances(self, point: Array) -> Array:
+        """Of the absorbed factor, the kept one and the residual."""
+        ratios = from_search_scale(point) / self.per_level
+        return self._fit(point)[1] * np.array([*ratios.T, np.ones(len(point))])
+
+    def _fit(self, point: Array) -> tuple[Array, Array]:
         """The deviance and the residual variance."""
-        absorbed, kept = ((from_search_scale(point) + np.array([0, _LEAST_RATIO])) / self.per_level).T
+        ratios = from_search_scale(point) + np.array([0, _LEAST_RATIO])
+        ratios[self.is_out_of_reach(point), 1] = _MOST_RATIO
+        absorbed, kept = (ratios / self.per_level).T
         inflation = 1 + self.size * absorbed[self.classes.ids]
-        matrix, border = (1 / (self.size * inflation) @ part for part in self.outer_products)
-        matrix = np.add(matrix, border, out=matrix).reshape(-1, self.width, self.width)
-        n_kept = self.width - 2
+        weight, matrix, n_kept = 1 / (self.size * inflation), self.matrix, self.width - 2
+        matrix.ravel()[self.varying] = sum((part @ weight for part in self.outer_products), self.within)
         square, to_mean, to_data = matrix[:, :n_kept, :n_kept], matrix[:, -2, :n_kept], matrix[:, -1, :n_kept]
-        square += self.within
         # Move the origin from the least-squares effects to about where the penalty shrinks them.
         shrinkage = self.effect / (1 + kept * self.per_level[:, 1])[:, None]
         origin, pulled = self.effect - shrinkage, (square @ shrinkage[:, :, None])[:, :, 0]
@@ -135,7 +165,7 @@ class _Likelihood:
         matrix[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
         to_data += pulled - origin / kept[:, None]
         square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
-        pivots = np.linalg.cholesky(matrix).diagonal(axis1=1, axis2=2) ** 2
+        pivots = cholesky.pivots(matrix)
         determinants = (
             self.classes.sum(self.count * np.log(inflation))
             + (n_kept - 1) * np.log(kept)
@@ -144,5 +174,15 @@ class _Likelihood:
         )
         return determinants + self.df * np.log(pivots[:, -1] / self.residual), pivots[:, -1] / self.df
 
-    def deviance(self, point: Array) -> Array:
-        return self.fit(point)[0]
+
+def _without_empty_columns(parts: list[csr_array]) -> tuple[Array, list[csc_array]]:
+    """The columns that any part uses, and each part with only those, transposed."""
+    is_used = np.zeros(parts[0].shape[1], bool)
+    for part in parts:
+        is_used[part.indices] = True
+    used, renumbered = np.flatnonzero(is_used), np.empty(len(is_used), np.int32)
+    renumbered[used] = np.arange(len(used))
+    return used, [
+        sparse_rows(part.data, renumbered.take(part.indices), np.diff(part.indptr), len(used)).T
+        for part in parts
+    ]

@@ -102,7 +102,8 @@ def deviations(
 
     References
     ----------
-    Royston and Wright (1998), Journal of the Royal Statistical Society A 161, 79-101.
+    Royston and Wright (1998), Ultrasound in Obstetrics and Gynecology 11, 30-38.
+    Altman (1993), Statistics in Medicine 12, 917-924.
 
     Examples
     --------

@@ -1,0 +1,38 @@
+"""Stacks of positive definite matrices. Large ones go a panel at a time, so that the work can be stopped."""
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.progress import progress
+
+# LAPACK takes under a tenth of a second over a matrix this wide, and as long over a panel of the widest.
+_MOST_AT_ONCE = 1200
+_PANEL = 256
+
+
+def pivots(matrices: Array) -> Array:
+    """The squared diagonal of each Cholesky factor. Only the lower triangles are read."""
+    if matrices.shape[1] > _MOST_AT_ONCE:
+        return np.array([_factor_by_panels(matrix).diagonal() for matrix in matrices]) ** 2
+    return np.linalg.cholesky(matrices).diagonal(axis1=1, axis2=2) ** 2
+
+
+def solve(matrices: Array, vectors: Array) -> Array:
+    if matrices.shape[1] > _MOST_AT_ONCE:
+        from scipy.linalg import cho_solve
+
+        factors = (_factor_by_panels(matrix).T for matrix in matrices)
+        return np.array([cho_solve((f, False), v) for f, v in zip(factors, vectors, strict=True)])
+    return np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
+
+
+def _factor_by_panels(matrix: Array) -> Array:
+    factor = np.zeros(matrix.shape)
+    with progress("Factorising", total=len(matrix)) as bar:
+        for start in range(0, len(matrix), _PANEL):
+            own = slice(start, start + _PANEL)
+            panel = matrix[start:, own] - factor[start:, :start] @ factor[own, :start].T
+            factor[own, own] = np.linalg.cholesky(panel[:_PANEL])
+            factor[own.stop :, own] = panel[_PANEL:] @ np.linalg.inv(factor[own, own]).T
+            bar.update(panel.shape[1])
+    return factor
