@@ -21,8 +21,9 @@ from polars_agrel.continuous.two_raters import bland_altman, concordance
 from polars_agrel.continuous.with_the_mean import deviations, limits_of_agreement
 from polars_agrel.namespace import register as _register
 from polars_agrel.report.interpret import interpret
+from polars_agrel.reshape.counts import from_counts
 from polars_agrel.reshape.cross_table import from_table
-from polars_agrel.reshape.sheets import from_counts, from_wide
+from polars_agrel.reshape.raters import from_wide
 from polars_agrel.reshape.wide import to_wide
 from polars_agrel.study.comparison import compare
 from polars_agrel.study.pairwise import pairwise_kappa

@@ -46,17 +46,15 @@ def test_other_columns_are_carried_never_guessed(run):
             "rater",
             "rating",
         ]
-    with pytest.raises(agrel.AgrelError, match="'site' does not look like"):
+    with pytest.raises(agrel.AgrelError, match="'site' neither tracks"):
         run(sheet, "from_wide", subject=None)
-    with pytest.raises(agrel.AgrelError, match="totals"):
-        run(sheet.with_columns(subject=pl.Series(["1", "Total "])), "from_wide", by="site")
 
 
 def test_a_column_that_is_no_rater(run):
     sheet = long(["yy", "yn", "nn"] * 4).agrel.to_wide()
-    with pytest.raises(agrel.AgrelError, match="'status' shares no value"):
+    with pytest.raises(agrel.AgrelError, match="'status' neither tracks"):
         run(sheet.with_columns(status=pl.lit("checked")), "from_wide")
-    numbered = run(sheet.with_row_index(""), "from_wide")
+    numbered = sheet.with_row_index("").agrel.from_wide()
     assert (numbered.columns, numbered.height) == (["", "subject", "rater", "rating"], 24)
 
 

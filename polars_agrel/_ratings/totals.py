@@ -86,6 +86,9 @@ def _kind_of_summary(line: Array, body: Array, is_set_apart: bool) -> str | None
     if equal_within(line, sums / counts, step).all() and (is_set_apart or _is_too_central(body, step)):
         return "means"
     if is_set_apart:
+        # Totals go stale when a rating is corrected or a row is added.
+        if (np.abs(line - sums) < 0.2 * np.abs(sums)).all() and _is_past_any_subject(line, body):
+            return "sums"
         if equal_within(line, np.nanstd(body, axis=0, ddof=1), step).all():
             return "standard deviations"
         if equal_within(line, np.nanmedian(body, axis=0)).all():
@@ -112,11 +115,40 @@ def _is_too_central(body: Array, step: float) -> bool:
     complete = sample[~np.isnan(sample).any(axis=1)]
     if len(complete) < _LEAST_ADDENDS:
         return False
-    spreads = np.append(complete[:, 0].std(), np.diff(complete, axis=1).std(axis=0) / np.sqrt(2))
+    steps = np.column_stack((complete[:, 0], np.diff(complete, axis=1) / np.sqrt(2)))
+    spreads = 1.48 * np.median(np.abs(steps - np.median(steps, axis=0)), axis=0)
     return bool(np.prod(step / np.maximum(np.sqrt(2 * np.pi) * spreads, step)) < _BY_LUCK)
 
 
-def luck_of_margin(counts: Array, row: int, slips: int = 0) -> float:
+def find_margin(
+    counts: Array, lone_rows: Collection[int], lone_columns: Collection[int]
+) -> tuple[int, int] | None:
+    """The axis and the place of a line of a cross table that adds up the other lines.
+
+    A lone line has no partner on the other side, as a category would, so less evidence will do.
+    """
+    if not counts.size:
+        return None
+    if min(counts.shape) > 2 and counts[-1, -1] == 0:
+        # People often leave the grand total out.
+        counts = counts.copy()
+        counts[-1, -1] = counts[:-1, :-1].sum() * (counts[-1].sum() == counts[:-1, :-1].sum())
+    sides = (counts, counts.T)
+    row, column = places = [len(lines) - 1 - int(lines.sum(axis=1)[::-1].argmax()) for lines in sides]
+    luck = [_luck_of_margin(lines, at) for lines, at in zip(sides, places, strict=True)]
+    if max(luck) < 1 and luck[0] * luck[1] < 10 * _BY_LUCK:
+        return 0, row
+    # One mistyped count spoils a cell of each margin.
+    slipped = [_luck_of_margin(lines, at, slips=1) for lines, at in zip(sides, places, strict=True)]
+    if max(slipped) < 1 and slipped[0] * slipped[1] < _BY_LUCK / 5:
+        return 0, row
+    for axis, (at, lone) in enumerate(((row, lone_rows), (column, lone_columns))):
+        if luck[axis] < (0.03 if at in lone else 3 * _BY_LUCK) or (at in lone and slipped[axis] < 0.01):
+            return axis, at
+    return None
+
+
+def _luck_of_margin(counts: Array, row: int, slips: int = 0) -> float:
     """The chance that a row of real counts would add up the other rows as this one does; 1 if it does not.
 
     It may be wrong in `slips` cells. Two Poisson counts of mean m are equal with chance about 1 / √(4πm).

@@ -1,0 +1,148 @@
+"""The counts and the labels of a cross table, in whichever form it is given."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._ratings.columns import schema_of, wrong_separator
+from polars_agrel._ratings.spelling import fold, is_number, tidy
+from polars_agrel.reshape.cells import as_numbers, is_empty, without_blanks
+from polars_agrel.reshape.counts import are_counts, read_counts
+from polars_agrel.reshape.sheet import NO_HEADER, NO_HEADING
+
+TALLY = (
+    "If it is a tally, with a row for each pair of labels, `pivot` it first: "
+    "`tally.pivot(second_rater, index=first_rater, values=count)`"
+)
+_TITLE = "If a title was read as the header, read the file with `skip_rows=`"
+
+
+class PrintedTable(NamedTuple):
+    counts: Array
+    """Any groups, then rows and columns."""
+    labels: tuple[list[Any], list[Any]] | None
+    groups: dict[str, list[Any]]
+    is_ordered: bool | None = None
+    """Whether the source says that the labels' order is the scale's; None if it does not say."""
+
+
+def read_table(table: Any, has_categories: bool) -> PrintedTable:
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if isinstance(table, pl.DataFrame):
+        return _from_polars(table, has_categories)
+    if hasattr(table, "dims") and table.ndim >= 2 and all(dim in table.indexes for dim in table.dims):
+        *leading, rows, columns = (table[dim].to_numpy().tolist() for dim in table.dims)
+        groups = dict(zip(map(str, table.dims), leading, strict=False))
+        return PrintedTable(_as_counts(table, 2 + len(groups)), (rows, columns), groups)
+    if hasattr(table, "index") and hasattr(table, "columns"):
+        return _from_pandas(table, has_categories)
+    return PrintedTable(_as_counts(table, 2), None, {})
+
+
+def _as_counts(table: Any, n_dimensions: int) -> Array:
+    try:
+        counts = np.array(table, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise AgrelError(f"`table` must be a rectangle of counts: {error}") from error
+    if counts.ndim != n_dimensions:
+        raise AgrelError(f"`table` must have rows and columns; got shape {counts.shape}")
+    if len(wrong := counts[~are_counts(counts)]):
+        raise AgrelError(
+            f"counts must be whole numbers of zero or more, not shares; got {listed(wrong.tolist())}"
+        )
+    return counts
+
+
+def _from_pandas(table: Any, has_categories: bool) -> PrintedTable:
+    rows, columns = table.index.tolist(), table.columns.tolist()
+    has_default_index = table.index.name is None and rows == list(range(len(rows)))
+    if has_default_index and all(isinstance(name, str) for name in columns):
+        cells = table.astype(object).where(table.notna(), None)
+        return _from_polars(pl.DataFrame(cells.to_dict("list"), strict=False), has_categories)
+    is_ordered = True if getattr(table.index, "ordered", False) else None
+    return PrintedTable(_as_counts(table.fillna(0), 2), (rows, columns), {}, is_ordered)
+
+
+def _from_polars(table: pl.DataFrame, has_categories: bool) -> PrintedTable:
+    names = schema_of(table).names()
+    if len(names) == 1 and (cause := wrong_separator(names)):
+        raise AgrelError(f"`table` has only the column {names[0]!r}. {cause}")
+    columns = [
+        column for column in table if not (NO_HEADING.fullmatch(column.name) and is_empty(column.alias("")))
+    ]
+    if not columns:
+        raise AgrelError(f"`table` must have rows and columns; got shape {table.shape}")
+    is_filled = np.any(
+        [without_blanks(column.alias("")).is_not_null().to_numpy() for column in columns], axis=0
+    )
+    columns = [column[np.flatnonzero(is_filled)] for column in columns]
+    if len(columns) > 2 and NO_HEADING.fullmatch(columns[0].name) and _is_saved_index(*columns[:2]):
+        columns = columns[1:]
+    first, *others = columns
+    if headless := [column.name for column in others if NO_HEADING.fullmatch(column.name)]:
+        raise AgrelError(
+            f"column {headless[0]!r} of `table` has values but no heading; name it, or leave it out if it "
+            f"is a margin of totals. {_TITLE}"
+        )
+    if repeats := [column.name for column in others if "_duplicated_" in column.name]:
+        raise AgrelError(
+            f"the heading of column {repeats[0]!r} of `table` is a repeat; rename it. {NO_HEADER}"
+        )
+    has_row_labels = _holds_labels(first, others)
+    counted = others if has_row_labels else columns
+    headings = [column.name for column in counted]
+    counts = np.array([read_counts(column, f"correct it. {_TITLE}. {TALLY}") for column in counted]).T
+    if not has_row_labels and (len(counts) != len(headings) or (_is_tally(counts) and not has_categories)):
+        raise AgrelError(
+            f"`table` has {len(counts)} rows for the columns {listed(headings)}, and no labels for them; put "
+            f"those in its first column, and leave out any margin of totals. {TALLY}"
+        )
+    # A pivot lists labels as it meets them. It leaves nulls for zeros, and counts rows as UInt32.
+    is_pivot = any(column.dtype == pl.UInt32 or column.has_nulls() for column in counted)
+    rows = first.to_list() if has_row_labels else headings
+    if isinstance(first.dtype, pl.Enum):
+        return _in_order_of(first.dtype.categories.to_list(), counts, rows, headings)
+    return PrintedTable(counts, (rows, headings), {}, False if is_pivot else None)
+
+
+def _is_saved_index(first: pl.Series, second: pl.Series) -> bool:
+    """pandas and R save their row numbers before the row labels."""
+    return (
+        first.dtype.is_integer()
+        and not NO_HEADING.fullmatch(second.name)
+        and not (second.dtype.is_numeric() or is_number(second.name))
+    )
+
+
+def _holds_labels(first: pl.Series, others: list[pl.Series]) -> bool:
+    values = without_blanks(first.alias("")).drop_nulls()
+    if not others or NO_HEADING.fullmatch(first.name) or values.dtype == pl.Boolean:
+        return bool(others)
+    if np.isnan(as_numbers(values)).any() or len(others) == len(first):
+        return True
+    # Numbers, in a table that could be square with them or without: the headings decide.
+    headings = {fold(column.name) for column in others}
+    are_grades = all(map(is_number, headings)) or any(fold(value) in headings for value in values)
+    return are_grades and not is_number(first.name)
+
+
+def _is_tally(counts: Array) -> bool:
+    """Three of the four pairs of two numeric labels, each with its count, look like a table of three."""
+    if counts.shape != (3, 3):
+        return False
+    pairs = counts[:, :2]
+    are_pairs = len(np.unique(pairs)) == 2 and len(np.unique(pairs, axis=0)) == 3
+    return bool(are_pairs and counts[:, 2].min() > 0 and np.count_nonzero(counts[:, 2] > pairs.max()) > 1)
+
+
+def _in_order_of(levels: list[str], counts: Array, rows: list[Any], columns: list[str]) -> PrintedTable:
+    """A pivot keeps the Enum of its index, which declares the scale."""
+    absent = [level for level in levels if level not in rows]
+    rows, counts = rows + absent, np.pad(counts, ((0, len(absent)), (0, 0)))
+    place = {tidy(level): at for at, level in enumerate(levels)}
+    order = sorted(range(len(rows)), key=lambda row: place.get(tidy(rows[row]), len(levels)))
+    return PrintedTable(counts[order], ([rows[row] for row in order], columns), {}, True)
