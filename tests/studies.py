@@ -5,6 +5,8 @@ import datetime
 import numpy as np
 import polars as pl
 
+import polars_agrel as agrel
+
 LEVELS = ("nominal", "ordinal", "continuous")
 NOISE = {"perfect": 0, "high": 0.2, "good": 0.5, "poor": 1.5, "chance": None}
 WORDS = np.array(["none", "mild", "unclear", "severe", "benign", "cyst", "other", "scar"])
@@ -116,3 +118,46 @@ FORMULAS = {
     "majority": _by_row(_majority),
     "count": _by_row(lambda row: np.count_nonzero(~np.isnan(row))),
 }
+
+
+def _refusal(reshape, *arguments):
+    try:
+        reshape(*arguments)
+    except agrel.AgrelError as error:
+        return str(error)
+    return ""
+
+
+def refusal_rates(n_studies):
+    """The share of clean studies that is refused, for each shape."""
+    rng = np.random.default_rng(0)
+    refused = {"sheets": [], "counts": [], "cross tables": []}
+    for _ in range(n_studies):
+        design = draw_design(rng)
+        ratings = draw_ratings(rng, **design)
+        in_words = design["level"] == "nominal" and rng.random() < 0.6
+        refused["sheets"].append(_refusal(agrel.from_wide, as_sheet(ratings, in_words)))
+        if design["level"] != "continuous":
+            refused["counts"].append(_refusal(agrel.from_counts, as_counts(ratings)))
+            tables = [table for table in as_table(ratings, in_words) if len(table)]
+            refused["cross tables"] += [_refusal(agrel.from_table, table) for table in tables]
+    return {shape: float(np.mean([bool(message) for message in found])) for shape, found in refused.items()}
+
+
+def catch_rate(stray, n_subjects, n_studies):
+    """How often a stray column is named, beside raters whose agreement is poor, good or high."""
+    rng = np.random.default_rng(0)
+    levels = LEVELS if stray in STRAYS else LEVELS[:2] if stray == "majority" else LEVELS[1:]
+    caught = 0
+    for _ in range(n_studies):
+        fixed = {"level": rng.choice(levels), "agreement": rng.choice(["poor", "good", "high"])}
+        ratings = draw_ratings(rng, **draw_design(rng, n_subjects=n_subjects, has_careless=False, **fixed))
+        column = pl.Series("stray", (STRAYS | FORMULAS)[stray](rng, ratings))
+        caught += "column 'stray'" in _refusal(agrel.from_wide, as_sheet(ratings).with_columns(column))
+    return caught / n_studies
+
+
+if __name__ == "__main__":
+    print(refusal_rates(5_000))
+    for name in STRAYS | FORMULAS:
+        print(name, [catch_rate(name, n_subjects, 100) for n_subjects in (12, 30, 100)])

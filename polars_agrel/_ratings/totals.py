@@ -143,7 +143,7 @@ def find_margin(
     if max(slipped) < 1 and slipped[0] * slipped[1] < _BY_LUCK / 5:
         return 0, row
     for axis, (at, lone) in enumerate(((row, lone_rows), (column, lone_columns))):
-        if luck[axis] < (0.03 if at in lone else 3 * _BY_LUCK) or (at in lone and slipped[axis] < 0.01):
+        if luck[axis] < (0.03 if at in lone else 10 * _BY_LUCK) or (at in lone and slipped[axis] < 0.01):
             return axis, at
     return None
 

@@ -119,6 +119,7 @@ _FORMULAS: dict[str, Callable[[Array], Array]] = {
 }
 # These give a value on the raters' own scale, which a good rater often gives too.
 _AVERAGES = ("the mean", "the median", "the maximum", "the minimum")
+_REVERSIBLE = ("the sum", "the range", "the difference", "the reverse difference")
 
 
 def _follows(name: str, column: Array, numbers: Array, step: float) -> bool:
@@ -137,10 +138,10 @@ def _is_beyond_luck(name: str, column: Array, numbers: Array, labels: Array, luc
         return (
             bool(_NOVEL**n_off_grid < luck) or _never_dissents(labels, luck) or _always_echoes(labels, luck)
         )
-    if "difference" in name:
-        first, last = numbers[:, 0], numbers[:, -1]
-        if _gap(column, first if "reverse" in name else last) < _gap(first, last):
-            # This is a rater, and the column that it seems to be taken from is the sum.
+    if name in _REVERSIBLE and numbers.shape[1] == 2:
+        # Each of a, b and a + b is a formula of the other two. The raters are the two that are most alike.
+        first, second = numbers.T
+        if min(_gap(column, first), _gap(column, second)) < _gap(first, second):
             return False
     # Had a rater given these values, in line with the others or at random, how often would they be right?
     in_row = np.mean(labels[:, 1:] == labels[:, :1], axis=1, where=labels[:, 1:] != EMPTY)

@@ -99,7 +99,7 @@ def _from_polars(table: pl.DataFrame, has_categories: bool) -> PrintedTable:
     if not has_row_labels and (len(counts) != len(headings) or (_is_tally(counts) and not has_categories)):
         raise AgrelError(
             f"`table` has {len(counts)} rows for the columns {listed(headings)}, and no labels for them; put "
-            f"those in its first column, and leave out any margin of totals. {TALLY}"
+            f"those in its first column, and leave out any margin of totals. {NO_HEADER}. {TALLY}"
         )
     # A pivot lists labels as it meets them. It leaves nulls for zeros, and counts rows as UInt32.
     is_pivot = any(column.dtype == pl.UInt32 or column.has_nulls() for column in counted)
@@ -122,12 +122,14 @@ def _holds_labels(first: pl.Series, others: list[pl.Series]) -> bool:
     values = without_blanks(first.alias("")).drop_nulls()
     if not others or NO_HEADING.fullmatch(first.name) or values.dtype == pl.Boolean:
         return bool(others)
-    if np.isnan(as_numbers(values)).any() or len(others) == len(first):
+    if np.isnan(as_numbers(values)).any():
         return True
-    # Numbers, in a table that could be square with them or without: the headings decide.
+    # Numbers could be counts as well, so the headings decide.
     headings = {fold(column.name) for column in others}
-    are_grades = all(map(is_number, headings)) or any(fold(value) in headings for value in values)
-    return are_grades and not is_number(first.name)
+    is_shared = any(fold(value) in headings for value in values)
+    if is_number(first.name):
+        return len(others) == len(first) and set(map(fold, values)) == headings
+    return is_shared or len(others) == len(first) or all(map(is_number, headings))
 
 
 def _is_tally(counts: Array) -> bool:

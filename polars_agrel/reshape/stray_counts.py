@@ -95,7 +95,7 @@ def _adding_to_the_total(counts: Array) -> dict[int, str]:
 
 
 def _adds_to(column: Array, rest: Array) -> bool:
-    """Whether the total of the other columns holds steady as this one rises, where a category's would fall."""
+    """Whether the other columns' total holds steady as this one rises, where a category makes it fall."""
     if np.median(rest) < 2 or np.count_nonzero(column != np.median(column)) < 3:
         return False
     squares = column.var() * len(column)

@@ -1,0 +1,136 @@
+"""Cross tables as people print, save and pivot them."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from helpers import assert_close
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import cohen_kappa_score
+
+import polars_agrel as agrel
+
+TABLE = "x,yes,no\nyes,20,5\nno,10,15\n"
+GRADES = ["none", "mild", "severe"]
+
+
+def csv(text):
+    return pl.read_csv(io.StringIO(text))
+
+
+def read(table, **options):
+    return agrel.from_table(csv(table) if isinstance(table, str) else table, **options)
+
+
+def pairs_of(ratings):
+    return sorted(ratings["rating"].cast(pl.String).to_numpy().reshape(-1, 2).tolist())
+
+
+@given(st.lists(st.tuples(st.integers(1, 4), st.integers(1, 4)), min_size=1, max_size=12))
+def test_pivots_and_crosstabs_give_back_their_pairs(pairs):
+    frame = pl.DataFrame(pairs, ["a", "b"], orient="row")
+    pivot = frame.group_by("a", "b", maintain_order=True).len().pivot("b", index="a", values="len")
+    crosstab = pd.crosstab(frame["a"].to_numpy(), frame["b"].to_numpy())
+    for table in (
+        pivot,
+        pivot.write_csv(),
+        crosstab,
+        crosstab.to_csv(),
+        pd.read_csv(io.StringIO(pivot.write_csv())),
+    ):
+        assert pairs_of(read(table)) == sorted([str(a), str(b)] for a, b in pairs)
+
+
+def test_numeric_labels_keep_their_values():
+    first, second = (
+        np.repeat([10, 10, 2, 2, 1], [9, 2, 7, 3, 4]),
+        np.repeat([10, 2, 2, 1, 1], [9, 2, 7, 3, 4]),
+    )
+    want = cohen_kappa_score(first, second, labels=range(1, 11), weights="linear")
+    ratings = read("a,2,10,1\n10,2,9,\n1,,,4\n2,7,,3\n")
+    assert_close(ratings.agrel.cohen_kappa(weights="linear")["estimate"], [want])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE + "\n,,\n",
+        TABLE.replace("\n", ",\n"),
+        TABLE.replace(",", " , "),
+        TABLE.replace("x,", ","),
+        "x,NO,Yes\nyes,5,20\nno,15,10\n",
+        "yes,no\n20,5\n10,15\n\n",
+        ",x,yes,no\n0,yes,20,5\n1,no,10,15\n",
+        "x,true,false\ntrue,20,5\nfalse,10,15\n",
+        pd.DataFrame({"x": ["yes", "no"], "yes": [20, 10], "no": [5, 15]}),
+    ],
+)
+def test_one_table_in_many_forms(table):
+    assert_close(read(table).agrel.cohen_kappa()["estimate"], [0.4])
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("x,yes,no,Summe\nyes,20,5,25\nno,10,15,25\nSumme,30,20,50\n", "row 'Summe'"),
+        ("x,yes,no,Summe\nyes,20,5,25\nno,10,15,25\nSumme,30,20,\n", "'Summe'"),
+        ("x,yes,no,Summe\nyes,21,5,25\nno,10,15,25\nSumme,30,20,50\n", "'Summe'"),
+        ("x,yes,no,n\nyes,2,1,3\nno,1,2,3\n", "column 'n'"),
+        ("x,yes,no\nall,30,20\nyes,20,5\nno,10,15\n", "row 'all'"),
+        (TABLE + ",30,20\n", "margin"),
+        ("x,yes,no,\nyes,20,5,25\nno,10,15,25\n", "margin"),
+        ([[20, 5, 25], [10, 15, 25], [30, 20, 50]], "row number 3"),
+        ([[20, 5, 25], [10, 15, 25]], "column number 3"),
+        ([[20, 5, 3], [10, 15, 4], [30, 20, 7]], "row number 3"),
+        (pd.crosstab([0, 1, 1], [0, 1, 0], margins=True), "'All'"),
+        (TABLE.replace(",", ";"), "separator=';'"),
+        ("Study,,\n" + TABLE, "skip_rows"),
+        ("yes,20,5\nno,10,15\n", "has_header"),
+        ("20,5\n10,15\n", "has_header"),
+        ("a,b,n\ny,y,20\ny,n,5\nn,y,10\nn,n,15\n", "pivot"),
+        ("a,b,n\n1,1,20\n1,2,5\n2,1,10\n2,2,15\n", "pivot"),
+        ("a,b,n\n1,1,20\n1,2,5\n2,2,15\n", "pivot"),
+        ("a,b,n\n1,1,20\n2,2,15\n", "pivot"),
+        ("x,Positive,no\nPos,2,5\nno,1,15\n", "'Pos' and a column 'Positive'"),
+        ("x,ja,no\nyes,20,5\nno,10,15\n", "'yes' and a column 'ja'"),
+        ("x,y,n,NA\ny,20,5,2\nn,10,15,1\nNA,3,0,9\n", "'NA'"),
+        ("x,y,n\ny,20,5\nn,10,15\n,3,1\n", "no label"),
+        ("x,y,n\ny,20,5\nn,10,15\ny,3,1\n", "several rows"),
+    ],
+)
+def test_refusals_name_the_cause(table, words):
+    with pytest.raises(agrel.AgrelError) as error:
+        read(table)
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize("table", [[[10, 10], [10, 10]], [[5, 0, 5], [0, 0, 0], [5, 0, 5]], np.eye(3)])
+def test_real_tables_are_no_margins(table):
+    assert read(table).height == 2 * np.sum(table)
+
+
+def test_categories_settle_a_doubt():
+    assert read([[20, 5, 25], [10, 15, 25], [30, 20, 50]], categories=GRADES).height == 400
+    assert read("x,y,NA\ny,20,2\nNA,3,9\n", categories=["y", "NA"]).height == 68
+    assert read("x,ja,no\nyes,20,5\nno,10,15\n", categories=["yes", "ja", "no"]).height == 100
+
+
+@pytest.mark.parametrize(
+    ("table", "order"),
+    [
+        ("x,none,mild,severe\nnone,9,2,1\nmild,1,7,1\nsevere,0,3,8\n", GRADES),
+        ("x,none,mild,severe\nnone,9,2,1\nsevere,0,3,8\n", GRADES),
+        ("x,none,severe\nnone,9,1\nmild,1,1\nsevere,0,8\n", GRADES),
+        ("x,1,2,3\n1,9,2,0\n2,1,7,0\n3,0,0,0\n", ["1", "2", "3"]),
+        (csv("x,mild,none\nmild,7,1\nnone,2,9\n").cast({"x": pl.Enum(GRADES)}), GRADES),
+        ("x,mild,none,severe\nnone,2,9,1\nmild,7,1,1\nsevere,3,0,8\n", None),
+        ("x,none,severe\nnone,9,1\nmild,1,1\n", None),
+        ("x,a,B,c\na,9,2,1\nB,1,7,1\nc,0,3,8\n", None),
+        (pl.DataFrame({"a": GRADES, "b": GRADES}).with_columns(n=1).pivot("b", index="a", values="n"), None),
+    ],
+)
+def test_an_order_is_never_invented(table, order):
+    assert read(table).schema["rating"] == (pl.Enum(order) if order else pl.String)
