@@ -35,6 +35,16 @@ def random_design(seed, n=12, raters=4, scale=(1, 2, 4, 7), gaps=0.25):
     return pl.DataFrame(columns).filter(pl.Series(random.random(n * raters) >= gaps))
 
 
+def near_misses(seed, n=30, raters=3, scale=(1, 2, 3, 5, 6, 9), gaps=0.0, wrong=0.2):
+    """Every error is one category away from the truth."""
+    random = np.random.default_rng(seed)
+    place = random.integers(len(scale), size=(n, 1)) + (random.random((n, raters)) < wrong)
+    full = random_design(seed, n, raters, gaps=0).with_columns(
+        rating=np.take(scale, place.ravel(), mode="clip")
+    )
+    return full.filter(pl.Series(random.random(n * raters) >= gaps))
+
+
 def random_measurements(seed, n=12, raters=4, gaps=0.0, sds=(2, 1, 1)):
     random = np.random.default_rng(seed)
     table = (
@@ -48,11 +58,15 @@ def random_measurements(seed, n=12, raters=4, gaps=0.0, sds=(2, 1, 1)):
 
 @st.composite
 def designs(draw, raters=(2, 5), scale=(1, 2, 4, 7), gaps=True):
-    """Small designs, degenerate ones included."""
-    values = draw(st.lists(st.sampled_from(scale), min_size=1, max_size=len(scale), unique=True))
-    width = draw(st.integers(*raters))
+    """Small designs. About one in five is left as drawn, and is often degenerate."""
+    width, is_ordinary = draw(st.integers(*raters)), draw(st.integers(0, 4)) < 4
+    values = draw(
+        st.lists(st.sampled_from(scale), min_size=1 + is_ordinary, max_size=len(scale), unique=True)
+    )
     row = st.lists(st.sampled_from(values * 2 + [None] * gaps), min_size=width, max_size=width)
     rows = draw(st.lists(row, min_size=1, max_size=10))
+    if is_ordinary:
+        rows += [[value] * width for value in values[:2]] + [[values[j % 2] for j in range(width)]]
     return long([[values[0], *rows[0][1:]], *rows[1:]])
 
 
@@ -61,7 +75,8 @@ def assert_close(got, want, tolerance=1e-9):
     np.testing.assert_allclose(np.array(got, float), np.array(want, float), rtol=tolerance, atol=tolerance)
 
 
-def assert_same(got, want, tolerance=1e-9):
+def assert_same(got, want, tolerance=1e-9, *, but=()):
+    got, want = got.drop(but), want.drop(but)
     assert_frame_equal(got, want, rel_tol=tolerance, abs_tol=tolerance / 100)
 
 

@@ -49,20 +49,27 @@ def corrected(observed, expected):
     return np.nan if expected > 1 - 1e-12 else (observed - expected) / (1 - expected)
 
 
-def from_counts(name, counts, frequency, w):
-    """A coefficient from counts by category, for rows that may be fractional."""
-    m, q = counts.sum(axis=1), len(w)
+def rank_distances(totals):
+    d = np.zeros((len(totals), len(totals)))
+    for a, b in combinations(range(len(totals)), 2):
+        d[a, b] = d[b, a] = (totals[a : b + 1].sum() - (totals[a] + totals[b]) / 2) ** 2
+    return d
+
+
+def from_counts(name, counts, frequency, w, severity=1.0):
+    """A coefficient from counts by category, for rows that may be fractional.
+
+    `severity` multiplies each row's observed disagreement.
+    """
+    m, q, severity = counts.sum(axis=1), len(w), np.broadcast_to(severity, len(counts))
     twice = (m > 1) & (frequency > 0)
     if not twice.any():
         return np.nan
     if name in ("krippendorff_alpha", "ordinal_alpha"):
-        rows = zip(counts[twice], frequency[twice], strict=True)
-        coincidences = sum(f * (np.outer(n, n) - np.diag(n)) / (n.sum() - 1) for n, f in rows)
-        totals, d = coincidences.sum(axis=1), 1 - w
-        if name == "ordinal_alpha":
-            d = np.zeros((q, q))
-            for a, b in combinations(range(q), 2):
-                d[a, b] = d[b, a] = (totals[a : b + 1].sum() - (totals[a] + totals[b]) / 2) ** 2
+        rows = zip(counts[twice], (frequency * severity)[twice], strict=True)
+        coincidences = sum(f * np.outer(n, n) / (n.sum() - 1) for n, f in rows)
+        totals = frequency[twice] @ counts[twice]
+        d = rank_distances(totals) if name == "ordinal_alpha" else 1 - w
         expected = totals @ d @ totals / (totals.sum() - 1)
         return 1 - (coincidences * d).sum() / expected if expected > 1e-12 else np.nan
     n, size, f = counts[twice], m[twice], frequency[twice]
@@ -71,7 +78,8 @@ def from_counts(name, counts, frequency, w):
         return (
             np.average(n[:, 0] * (n[:, 0] - 1) / (size * (size - 1)), weights=f) / share if share else np.nan
         )
-    observed = np.average((n * (n @ w - 1)).sum(axis=1) / (size * (size - 1)), weights=f)
+    agreeing = (n * (n @ w - 1)).sum(axis=1) / (size * (size - 1))
+    observed = 1 - np.average(severity[twice] * (1 - agreeing), weights=f)
     shares = np.average(counts / m[:, None], axis=0, weights=frequency)
     if name == "gwet_ac":
         return (
@@ -104,21 +112,35 @@ def jackknife(statistic, subjects):
     return np.sqrt((n - 1) * left_out.var())
 
 
-def adjusted_limits(statistic, frequency, n_real, lowest, floor):
+def adjusted_limits(statistic, frequency, n_real, lowest, floor, confidence=0.95, less_bias=False):
     """`statistic` takes the frequencies of the real rows followed by those of the pseudo rows."""
     estimate = statistic(frequency * (np.arange(len(frequency)) < n_real))
     centre, changes = statistic(frequency), []
     for row, step in enumerate(np.minimum(frequency, 1)):
         changes.append((statistic(frequency - step * (np.arange(len(frequency)) == row)) - centre) / step)
-    total = frequency.sum()
-    spread = np.sqrt(
-        (total - 1) / total * frequency @ (changes - np.average(changes, weights=frequency)) ** 2
-    )
+    total, mean_change = frequency.sum(), np.average(changes, weights=frequency)
+    spread = np.sqrt((total - 1) / total * frequency @ (changes - mean_change) ** 2)
+    centre -= less_bias * (total - 1) * mean_change
     middle, radius = (1 + lowest) / 2, (1 - lowest) / 2
     angle = np.arcsin((centre - middle) / radius)
-    reach = stats.t.ppf(0.975, n_real - 1) * spread / (radius * np.cos(angle))
+    reach = stats.t.ppf((1 + confidence) / 2, n_real - 1) * spread / (radius * np.cos(angle))
     lower, upper = middle + radius * np.sin(np.clip([angle - reach, angle + reach], -np.pi / 2, np.pi / 2))
     return min(max(lower, floor), estimate), max(upper, estimate)
+
+
+def split_severity(counts, d, whole_scale=False):
+    """The manual's rule for the size of the split pseudo-subject's error."""
+    used = np.flatnonzero(counts.sum(axis=0))
+    seen = [
+        np.mean([d[a, b] for a, b in permutations(np.repeat(range(len(n)), n.astype(int)), 2) if a != b] or 0)
+        for n in counts
+    ]
+    totals = counts.sum(axis=0)[used]
+    step = np.average(d[used[:-1], used[1:]], weights=totals[:-1] + totals[1:])
+    split, anywhere = (np.mean([d[pair] for pair in permutations(some, 2)]) for some in (used, range(len(d))))
+    error = max(*seen, step) ** 0.6 * (max(split, anywhere) if whole_scale else split) ** 0.4
+    error = max(error, min(np.clip(len(counts) / 8, 1, 3) * step, 0.6 * split))
+    return error / split if whole_scale else min(error / split, 1)
 
 
 def pseudo_pairs(used):

@@ -138,22 +138,24 @@ def test_fleiss_p_value_uses_the_null_variance(family):
     expected = p @ w @ p
     v = p @ (w - w @ p - (w @ p)[:, None] + expected) ** 2 @ p
     error = np.sqrt(v * (2 / (m * (m - 1))).sum()) / (len(m) * (1 - expected))
-    estimate, p_value = frame.agrel.fleiss_kappa(weights=family).select("estimate", "p_value").row(0)
+    estimate, p_value = (
+        frame.agrel.fleiss_kappa(weights=family, ci="wald").select("estimate", "p_value").row(0)
+    )
     assert p_value == pytest.approx(2 * stats.norm.sf(abs(estimate) / error), rel=1e-9, abs=0)
 
 
 def test_other_p_values_are_on_t_and_null_without_an_error():
-    row = random_design(3, gaps=0).agrel.gwet_ac().row(0, named=True)
+    row = random_design(3, gaps=0).agrel.gwet_ac(ci="jackknife").row(0, named=True)
     assert row["p_value"] == pytest.approx(2 * stats.t.sf(row["estimate"] / row["se"], 11), rel=1e-9, abs=0)
     for rows in (["aa", "bb", "aa"], ["aab", "bbc", "cca"]):
-        assert long(rows).agrel.gwet_ac().select("se", "p_value").row(0) == (0, None)
+        assert long(rows).agrel.gwet_ac(ci="jackknife").select("se", "p_value").row(0) == (0, None)
     assert long(["aa", "ab", "bb"]).agrel.agreement()["p_value"].item() is None
 
 
 @given(designs(raters=(2, 2)), st.sampled_from(FAMILIES), st.sampled_from(["adjusted", "wald"]))
 def test_cohen_is_conger_for_two_raters(frame, weights, ci):
     cohen, conger = (
-        call(frame, weights=weights, ci=ci).drop("p_value")
+        call(frame, weights=weights, ci=ci).drop("p_value", "description")
         for call in (agrel.cohen_kappa, agrel.conger_kappa)
     )
     assert_same(cohen, conger)
@@ -187,8 +189,8 @@ def test_custom_weights_by_position_and_by_label(run):
     labelled = xr.DataArray(matrix, {"a": order, "b": order}).isel(a=[2, 0, 1], b=[1, 2, 0])
     named = run(frame, "fleiss_kappa", categories=order, weights="linear")
     assert_close(named["estimate"], [19 / 49])
-    assert_same(run(frame, "fleiss_kappa", categories=order, weights=matrix), named)
-    assert_same(run(frame, "fleiss_kappa", weights=labelled), named)
+    assert_same(run(frame, "fleiss_kappa", categories=order, weights=matrix), named, but="description")
+    assert_same(run(frame, "fleiss_kappa", weights=labelled), named, but="description")
 
 
 def test_pooling_by_pairs(run):
@@ -255,6 +257,36 @@ def test_set_distances_follow_the_definitions(frame, level):
     result = frame.with_columns(rating=lists).agrel.krippendorff_alpha(level=level)
     assert_close(
         result.select("estimate", "se").row(0), [statistic(subjects), oracle.jackknife(statistic, subjects)]
+    )
+
+
+def test_alpha_says_when_control_items_decide_it(run):
+    crowd = agrel.datasets.simulate(n_subjects=200, rng=0)
+    controls = agrel.datasets.simulate(n_subjects=3, n_raters=300, rng=0).with_columns(
+        pl.col("subject") + 200
+    )
+    both = pl.concat([crowd, controls])
+    assert run(both, "krippendorff_alpha")["note"].item().startswith("3 subject(s) hold 60% of the ratings")
+    assert run(both, "fleiss_kappa")["note"].item() is None
+    assert run(crowd, "krippendorff_alpha")["note"].item() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "want"),
+    [
+        ("gwet_ac", {"weights": "linear"}, "Gwet's AC2; linear weights; 95% adjusted jackknife interval"),
+        ("krippendorff_alpha", {"ci": None}, "Krippendorff's alpha; nominal level; no interval"),
+        (
+            "fleiss_kappa",
+            {"ci": "bootstrap", "n_resamples": 10, "confidence_level": 0.9},
+            "Fleiss' kappa; unweighted; 90% percentile bootstrap interval from 10 resamples",
+        ),
+    ],
+)
+def test_description_says_what_was_computed(run, name, options, want):
+    assert (
+        run(random_design(1), name, **options)["description"].item()
+        == f"{want}; independent subjects, fixed raters"
     )
 
 

@@ -30,11 +30,17 @@ PLAIN = [
 PLAIN += ["deviations", "pairwise_kappa", "rater_summary", "subject_summary"]
 CALLS = {name: getattr(agrel, name) for name in PLAIN} | {
     **{
-        name: partial(getattr(agrel, name), **PAIR)
-        for name in ("cohen_kappa", "kappa_diagnostics", "bland_altman", "concordance")
+        name: partial(getattr(agrel, name), **PAIR) for name in ("cohen_kappa", "bland_altman", "concordance")
     },
+    **{
+        name: partial(getattr(agrel, name), categories="per_group")
+        for name in ("gwet_ac", "brennan_prediger", "summary")
+    },
+    "kappa_diagnostics": partial(agrel.kappa_diagnostics, categories="per_group", **PAIR),
     "ordinal_alpha": partial(agrel.krippendorff_alpha, level="ordinal"),
-    "bootstrap": partial(agrel.summary, ci="bootstrap", rng=0, n_resamples=20, weights="radical"),
+    "bootstrap": partial(
+        agrel.summary, ci="bootstrap", rng=0, n_resamples=20, weights="radical", categories="per_group"
+    ),
     "loess": partial(agrel.deviations, method="loess"),
     "accuracy": partial(agrel.accuracy, reference="A"),
     "heterogeneity": partial(agrel.heterogeneity, across="round"),

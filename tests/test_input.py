@@ -190,9 +190,9 @@ def test_choosing_two_raters(run):
     assert_close(run(sites, "cohen_kappa", by="site")["estimate"], [0.6, 0.6])
 
 
-def test_the_scale_is_each_groups_own_unless_declared(run):
+def test_the_scale_is_declared_or_each_groups_own(run):
     frame = pl.concat([long(["xx", "yz"], site=1), long(["xx", "xy"], site=2)])
-    assert_close(run(frame, "brennan_prediger", by="site")["estimate"], [1 / 4, 0])
+    assert_close(run(frame, "brennan_prediger", by="site", categories="per_group")["estimate"], [1 / 4, 0])
     assert_close(
         run(frame, "brennan_prediger", by="site", categories=list("wxyz"))["estimate"], [1 / 3, 1 / 3]
     )

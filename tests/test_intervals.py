@@ -2,12 +2,22 @@
 
 import io
 import sys
+from functools import partial
 
 import numpy as np
 import oracle
 import polars as pl
 import pytest
-from helpers import COEFFICIENTS, assert_close, assert_same, designs, long, random_design
+from helpers import (
+    COEFFICIENTS,
+    assert_close,
+    assert_same,
+    designs,
+    long,
+    near_misses,
+    random_design,
+    random_measurements,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -33,47 +43,114 @@ def test_adjusted_worked_examples(run, name, counts, want):
     assert_close(run(frame, name).select(LIMITS).row(0), want, 1e-6)
 
 
+CONFIDENCES = pytest.mark.parametrize("confidence", [0.95, 0.8])
+DESIGNS = {
+    "gross errors": (lambda **options: random_design(5, n=14, **options), [1, 2, 4, 7]),
+    "near misses": (lambda **options: near_misses(1, **options), [1, 2, 3, 5, 6, 9, 12]),
+    "few near misses": (lambda **options: near_misses(2, n=14, scale=range(1, 5), **options), [1, 2, 3, 4]),
+}
+every_design = pytest.mark.parametrize(("make", "scale"), DESIGNS.values(), ids=DESIGNS)
+
+
+@CONFIDENCES
+@every_design
 @pytest.mark.parametrize(
     "name", [name for name in COEFFICIENTS if name != "conger_kappa"] + ["ordinal_alpha"]
 )
 @pytest.mark.parametrize("family", [None, "quadratic", "radical"])
-def test_adjusted_follows_its_recipe(name, family):
-    frame, scale = random_design(5), [1, 2, 4, 7]
+def test_adjusted_follows_its_recipe(name, family, make, scale, confidence):
+    frame = make(gaps=0.2)
     counts, w = (
         oracle.counts_of(oracle.paired(oracle.subjects_of(frame)), scale),
         oracle.weight_matrix(family, scale),
     )
-    sizes, (pairs, shares) = counts.sum(axis=1), oracle.pseudo_pairs(range(4))
-    rows = np.vstack([counts, *(sizes.mean() / 2 * np.eye(4)[list(pair)].sum(axis=0) for pair in pairs)])
-    floor = {"agreement": 0, "gwet_ac": 1 - 1 / (1 - w.mean()), "brennan_prediger": 1 - 1 / (1 - w.mean())}
-    floor = floor.get(name, -1 / (sizes.min() - 1))
+    sizes, (pairs, shares) = counts.sum(axis=1), oracle.pseudo_pairs(np.flatnonzero(counts.sum(axis=0)))
+    pseudo = [sizes.mean() / 2 * np.eye(len(scale))[list(pair)].sum(axis=0) for pair in pairs]
+    floors = {"agreement": 0, "gwet_ac": 1 - 1 / (1 - w.mean()), "brennan_prediger": 1 - 1 / (1 - w.mean())}
+    floor = floors.get(name, -1 / (sizes.min() - 1))
+    distances = oracle.rank_distances(counts.sum(axis=0)) if name == "ordinal_alpha" else 1 - w
+    severity = [1] * len(counts) + [oracle.split_severity(counts, distances, name in floors)] * len(pairs)
     want = oracle.adjusted_limits(
-        lambda frequency: oracle.from_counts(name, rows, frequency, w),
+        lambda frequency: oracle.from_counts(name, np.vstack([counts, *pseudo]), frequency, w, severity),
         np.r_[np.ones(len(counts)), shares],
         len(counts),
         0 if name == "agreement" else min(floor, -1),
         floor,
+        confidence,
+        less_bias=name == "ordinal_alpha",
     )
+    options = {"categories": scale, "confidence_level": confidence}
     if name == "ordinal_alpha":
-        result = frame.agrel.krippendorff_alpha(level="ordinal")
+        result = frame.agrel.krippendorff_alpha(level="ordinal", **options)
     else:
-        result = frame.agrel.summary(weights=family).filter(coefficient=name)
+        result = frame.agrel.summary(weights=family, **options).filter(coefficient=name)
     assert_close(result.select("ci_lower", "ci_upper").row(0), want)
 
 
+@CONFIDENCES
+@every_design
 @pytest.mark.parametrize("family", [None, "quadratic"])
-def test_adjusted_cohen_gives_each_rater_one_side(family):
-    frame, scale = random_design(6, n=20, raters=2, gaps=0), [1, 2, 4, 7]
-    w, (pairs, shares) = oracle.weight_matrix(family, scale), oracle.pseudo_pairs(range(4))
-    cells = np.vstack([np.searchsorted(scale, frame["rating"]).reshape(20, 2), pairs])
+def test_adjusted_cohen_gives_each_rater_one_side(family, make, scale, confidence):
+    frame = make(raters=2, gaps=0)
+    counts, w = oracle.counts_of(oracle.subjects_of(frame), scale), oracle.weight_matrix(family, scale)
+    n, (pairs, shares) = len(counts), oracle.pseudo_pairs(np.flatnonzero(counts.sum(axis=0)))
+    first, second = np.vstack([np.searchsorted(scale, frame["rating"]).reshape(n, 2), pairs]).T
+    errors = (1 - w[first, second]) * ([1] * n + [oracle.split_severity(counts, 1 - w)] * len(pairs))
 
     def kappa(frequency):
-        table = np.zeros((4, 4))
-        np.add.at(table, tuple(cells.T), frequency / frequency.sum())
-        return oracle.corrected((table * w).sum(), table.sum(axis=1) @ w @ table.sum(axis=0))
+        share = frequency / frequency.sum()
+        return 1 - share @ errors / (share @ (1 - w[first][:, second]) @ share)
 
-    want = oracle.adjusted_limits(kappa, np.r_[np.ones(20), shares], 20, -1, -1)
-    assert_close(frame.agrel.cohen_kappa(weights=family).select("ci_lower", "ci_upper").row(0), want)
+    want = oracle.adjusted_limits(kappa, np.r_[np.ones(n), shares], n, -1, -1, confidence)
+    result = frame.agrel.cohen_kappa(weights=family, categories=scale, confidence_level=confidence)
+    assert_close(result.select("ci_lower", "ci_upper").row(0), want)
+
+
+def test_precise_measurements_get_a_tight_interval():
+    """Exact F limits for ICC(1,1) are the yardstick: both estimate the same thing."""
+    frame = random_measurements(0, n=15, raters=3, sds=(10, 0, 1))
+    alpha, exact = frame.agrel.krippendorff_alpha(level="interval"), frame.agrel.icc().head(1)
+    assert alpha["estimate"].item() > 0.98
+    assert 1 - alpha["ci_lower"].item() < 3 * (1 - exact["ci_lower"].item())
+
+
+def test_weights_with_full_credit_for_neighbours_keep_a_width():
+    within_one = np.abs(np.arange(4) - np.arange(4)[:, None]) <= 1
+    result = long([[1, 1], [2, 2], [3, 3], [4, 4]] * 5).agrel.fleiss_kappa(weights=within_one)
+    assert result["ci_lower"].item() < 0.8
+
+
+@pytest.mark.parametrize("name", COEFFICIENTS[1:])
+@given(designs(), st.sampled_from([None, "quadratic"]))
+def test_the_default_p_value_is_where_the_interval_reaches_zero(name, frame, weights):
+    def result(confidence):
+        return frame.agrel.summary(weights=weights, confidence_level=confidence).filter(coefficient=name)
+
+    p = result(0.95)["p_value"].item()
+    assert (p is None) == (result(0.95)["ci_lower"].item() is None)
+    for alarm in (0.05, 0.4, *((p * 0.999, p * 1.001) if p and 1e-9 < p < 0.99 else ())):
+        lower, upper = result(1 - alarm).select("ci_lower", "ci_upper").row(0)
+        assert p is None or (p < alarm) == (lower > 1e-13 or upper < -1e-13)
+
+
+def test_a_rare_category_raises_few_false_alarms():
+    assert agrel.from_table([[0, 3], [3, 44]]).agrel.krippendorff_alpha()["p_value"].item() > 0.5
+    frame = agrel.datasets.simulate(
+        n_sites=2000, n_subjects=50, n_raters=2, kappa=0, shares=[0.9, 0.1], rng=0
+    )
+    for call in (agrel.krippendorff_alpha, agrel.fleiss_kappa, agrel.cohen_kappa):
+        assert (call(frame, by="site")["p_value"] < 0.05).mean() < 0.07
+
+
+@CONFIDENCES
+@pytest.mark.parametrize("name", [*COEFFICIENTS, "cohen_kappa", "category_kappa", "specific_agreement"])
+def test_published_intervals_are_the_estimate_and_a_multiple_of_the_error(name, confidence):
+    frame = random_design(4, n=120, raters=2 if name == "cohen_kappa" else 3)
+    for ci in ("jackknife", "wald"):
+        result = getattr(frame.agrel, name)(ci=ci, confidence_level=confidence)
+        estimate, se, n = result.select("estimate", "se", "n_subjects").to_numpy().T
+        reach = se * (stats.norm if ci == "jackknife" else stats.t(n - 1)).ppf((1 + confidence) / 2)
+        assert_close(result.select("ci_lower", "ci_upper"), np.c_[estimate - reach, estimate + reach])
 
 
 @given(designs(), st.sampled_from([None, "quadratic", "bipolar"]), st.sampled_from(["drop", "keep"]))
@@ -112,7 +189,8 @@ def test_wald_is_gwets_linearisation():
     complete = random_design(4, n=15, gaps=0).agrel.summary(ci="wald", weights="linear")
     assert_close(complete["se"][5], 0.130830830702)
     row = result.row(1, named=True)
-    assert_close(row["estimate"] - row["ci_lower"], stats.t.ppf(0.975, row["n_subjects"] - 1) * row["se"])
+    n = row["n_subjects"] + row["n_unpaired"]
+    assert_close(row["estimate"] - row["ci_lower"], stats.t.ppf(0.975, n - 1) * row["se"])
 
 
 def test_de_vets_intervals_widen_both_sides():
@@ -146,10 +224,24 @@ def test_bootstrap_matches_plain_resampling(name):
     )
 
 
-def test_bootstrap_of_a_proportion_is_binomial():
-    result = long(["aa"] * 300 + ["ab"] * 100).agrel.agreement(ci="bootstrap", rng=0, n_resamples=20_000)
-    want = stats.binom.ppf([0.025, 0.975], 400, 0.75) / 400
+@CONFIDENCES
+def test_bootstrap_of_a_proportion_is_binomial(confidence):
+    frame = long(["aa"] * 300 + ["ab"] * 100)
+    result = frame.agrel.agreement(ci="bootstrap", rng=0, n_resamples=20_000, confidence_level=confidence)
+    want = np.array(stats.binom.interval(confidence, 400, 0.75)) / 400
     assert result.select("ci_lower", "ci_upper").row(0) == pytest.approx(want, abs=1.01 / 400)
+
+
+@CONFIDENCES
+def test_de_vets_trials_grow_with_the_root_of_the_other_raters(confidence):
+    """Twenty subjects by five raters are 40 trials, and half of all ratings are of each category."""
+    frame = long(["aaaaa", "bbbbb"] * 5 + ["aaaab", "bbbba"] * 5)
+    for name, n in (("agreement", 40), ("specific_agreement", 20)):
+        call = partial(getattr(frame.agrel, name), confidence_level=confidence)
+        score = stats.binomtest(n * 4 // 5, n).proportion_ci(confidence, method="wilsoncc")
+        assert_close(call(ci="fleiss").select(LIMITS).row(0), [0.8, *score])
+        reach = stats.norm.ppf((1 + confidence) / 2) * np.sqrt(0.16 / n) + 0.5 / n
+        assert_close(call(ci="continuity").select(LIMITS).row(0), [0.8, 0.8 - reach, min(0.8 + reach, 1)])
 
 
 @pytest.mark.parametrize("name", ["summary", "category_kappa", "pairwise_kappa"])
@@ -158,7 +250,13 @@ def test_a_groups_draws_are_its_own(name):
     frame = agrel.datasets.simulate(n_sites=45, n_subjects=12, rng=0).filter(
         pl.col("rating") + pl.col("site") > 0
     )
-    options = {"by": "site", "ci": "bootstrap", "rng": 3, "n_resamples": 50 if name != "summary" else 3000}
+    options = {
+        "by": "site",
+        "categories": [0, 1, 2],
+        "ci": "bootstrap",
+        "rng": 3,
+        "n_resamples": 50 if name != "summary" else 3000,
+    }
     if name == "summary":
         frame = pl.concat(
             [frame, agrel.datasets.simulate(n_sites=700, n_subjects=2, rng=0).filter(pl.col("site") > 44)]

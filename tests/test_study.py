@@ -13,6 +13,8 @@ from scipy import stats
 from statsmodels.stats.meta_analysis import combine_effects
 
 import polars_agrel as agrel
+from polars_agrel._base import size_limits
+from polars_agrel.study import pairwise
 
 SCALE = [1, 2, 4, 7]
 ROUNDS = pl.concat(
@@ -165,6 +167,40 @@ def test_leaving_a_rater_out_equals_starting_again(name, frame, weights):
         ]
         if name != "ordinal_alpha":
             assert_close(agreement, np.mean(credits) if credits else None)
+
+
+def test_compare_names_its_groups(run):
+    result = run(ROUNDS, "compare", between="round", paired=True, coefficient="cohen_kappa")
+    assert result.select("group_a", "group_b").row(0) == ("after", "before")
+    assert_close(result.select("estimate_a", "estimate_b", "estimate").row(0), [0.75, 0.25, -0.5])
+
+
+def test_the_p_value_of_a_huge_difference_keeps_falling():
+    def p_value(n):
+        frame = agrel.datasets.simulate(n_subjects=n, kappa=[0.3, 0.8], rng=0)
+        return (
+            frame.agrel.compare(between="site", paired=False)
+            .select("p_value", z=pl.col("estimate") / pl.col("se"))
+            .row(0)
+        )
+
+    for n in (600, 2000):
+        p, z = p_value(n)
+        assert 0 < p < 1e-20
+        assert stats.norm.isf(p / 2) == pytest.approx(z, rel=0.2)
+
+
+def test_pairs_of_raters_in_many_blocks(monkeypatch):
+    frame = agrel.datasets.simulate(n_subjects=60, n_sites=2, n_raters=4, rater_pool=9, rng=0)
+    want = frame.agrel.pairwise_kappa(by="site")
+    monkeypatch.setattr(pairwise, "_MEETINGS_PER_BLOCK", 25)
+    assert_same(frame.agrel.pairwise_kappa(by="site"), want)
+    monkeypatch.setattr(size_limits, "RATER_PAIRS", size_limits.Limit(want.height - 1, "rows"))
+    with pytest.raises(agrel.TooLargeError, match="min_subjects"):
+        frame.agrel.pairwise_kappa(by="site")
+    assert_same(
+        frame.agrel.pairwise_kappa(by="site", min_subjects=12), want.filter(pl.col("n_subjects") >= 12)
+    )
 
 
 def test_subject_summary(run):

@@ -46,7 +46,8 @@ MEANINGS = {
     "rating": "The column of ratings. Null, NaN and blank mean not rated.",
     "by": "Columns to group by. Subject and rater ids are local to a group, and null is a group.",
     "categories": "The scale, in order. By default an Enum's levels, False and True for a Boolean, "
-    "or else the values that each group used.",
+    "or else the values used. Where groups used different ones and the scale moves the result, declare "
+    'it, or pass `"per_group"`.',
     "missing": 'Codes that mean not rated, such as `["NA"]` or `[9999]`.',
     "weights": "Partial credit for near misses: the name of a family, a symmetric matrix of agreement "
     "weights in the scale's order, or a DataArray matched by label.",

@@ -1,34 +1,59 @@
 """The default interval: pseudo-subjects, a jackknife, and an arcsine scale."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel._inference.distributions import t_critical
+from polars_agrel._inference.distributions import t_quantile, t_test
 from polars_agrel._inference.jackknife import jackknife_error
 from polars_agrel._inference.statistic import Statistic
 
 
-@dataclass(frozen=True)
-class Adjusted:
-    statistic: Statistic
+class Adjusted(NamedTuple):
+    estimate: Array
     centre: Array
     """The statistic with the pseudo-subjects."""
     spread: Array
     """Its jackknife standard error."""
+    df: Array
+    lowest: Array
+    floor: Array
 
     @classmethod
-    def of(cls, statistic: Statistic) -> "Adjusted":
+    def of(cls, statistic: Statistic) -> Adjusted:
         padded = statistic.padded()
-        return cls(statistic, padded.estimate, jackknife_error(padded))
+        centre = padded.estimate
+        if statistic.is_biased:
+            n = padded.groups.sum(padded.frequency)
+            centre = centre - np.nan_to_num(
+                (n - 1) / n * padded.groups.sum(padded.frequency * padded.changes)
+            )
+        spread, df = jackknife_error(padded), statistic.n_subjects - 1
+        return cls(statistic.estimate, centre, spread, df, statistic.lowest, statistic.floor)
 
-    def limits(self, level: float | Array) -> tuple[Array, Array]:
-        statistic = self.statistic
-        middle, radius = (1 + statistic.lowest) / 2, (1 - statistic.lowest) / 2
-        angle = np.arcsin(np.clip((self.centre - middle) / radius, -1, 1))
-        reach = t_critical(statistic.n_subjects - 1, level) * self.spread / (radius * np.cos(angle))
-        lower = middle + radius * np.sin(np.maximum(angle - reach, -np.pi / 2))
-        upper = middle + radius * np.sin(np.minimum(angle + reach, np.pi / 2))
-        lower = np.maximum(lower, statistic.floor)
-        return np.minimum(lower, statistic.estimate), np.maximum(upper, statistic.estimate)
+    def _angle(self, value: Array | float) -> Array:
+        return np.arcsin(np.clip(2 * (value - self.lowest) / (1 - self.lowest) - 1, -1, 1))
+
+    def _value(self, angle: Array) -> Array:
+        return self.lowest + (1 - self.lowest) * (1 + np.sin(np.clip(angle, -np.pi / 2, np.pi / 2))) / 2
+
+    def _on_the_arc(self) -> tuple[Array, Array]:
+        """The centre and its standard error."""
+        angle = self._angle(self.centre)
+        return angle, 2 * self.spread / ((1 - self.lowest) * np.cos(angle))
+
+    def limits(self, tail: float | Array) -> tuple[Array, Array]:
+        angle, error = self._on_the_arc()
+        reach = -t_quantile(self.df, tail) * error
+        lower, upper = np.maximum(self._value(angle - reach), self.floor), self._value(angle + reach)
+        return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
+
+    def p_value(self) -> Array:
+        """One minus the confidence at which the interval reaches zero, so that the two always agree."""
+        angle, error = self._on_the_arc()
+        # The interval holds the estimate too, so it holds zero if zero lies between that and the centre.
+        distance = (angle - self._angle(0.0)) * (np.sign(self.estimate.round(13)) == np.sign(self.centre))
+        return t_test(distance, error, self.df) + 0 * self.estimate

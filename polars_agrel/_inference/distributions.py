@@ -22,10 +22,14 @@ def z_critical(level: Any) -> Any:
     return -special.ndtri((1 - level) / 2)
 
 
-def t_critical(df: Array, level: float | Array) -> Array:
-    if isinstance(level, np.ndarray):
-        return -special.stdtrit(df, (1 - level) / 2)
-    return _once_each(lambda distinct: -special.stdtrit(distinct, (1 - level) / 2), df)
+def t_quantile(df: Array, share: float | Array) -> Array:
+    if isinstance(share, np.ndarray):
+        return special.stdtrit(df, share)
+    return _once_each(lambda distinct: special.stdtrit(distinct, share), df)
+
+
+def t_critical(df: Array, confidence: float) -> Array:
+    return -t_quantile(df, (1 - confidence) / 2)
 
 
 def f_quantile(df1: Array, df2: Array, share: float) -> Array:

@@ -13,6 +13,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import ONE_SUBJECT, Reasons
 from polars_agrel._base.vocabulary import Seed
+from polars_agrel._base.wording import interval_clause
 from polars_agrel._inference.adjusted import Adjusted
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
 from polars_agrel._inference.distributions import t_critical, z_critical
@@ -31,6 +32,8 @@ class Limits(NamedTuple):
     upper: Array
     se: Array
     reasons: Reasons
+    p_value: Array | None = None
+    """Against zero, where the interval brings its own test."""
 
 
 def require_level(confidence_level: Any) -> float:
@@ -77,6 +80,11 @@ class Interval:
         return cls(ci, require_level(confidence_level), bootstrap)
 
     @property
+    def clause(self) -> str:
+        resamples = "" if self.bootstrap is None else f" from {self.bootstrap.n_resamples:,} resamples"
+        return interval_clause(self.method, self.level) + resamples
+
+    @property
     def is_quick(self) -> bool:
         return self.bootstrap is None
 
@@ -87,6 +95,7 @@ class Interval:
         if self.method is None:
             return Limits(lower, upper, se, [])
         reasons: Reasons = []
+        p_value = None
         if self.bootstrap is not None:
             lower, upper, se, reasons = self.bootstrap.percentiles(statistic, keys, self.level)
         elif self.method in ("continuity", "fleiss"):
@@ -99,10 +108,11 @@ class Interval:
             se = linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic)
             reasons = [(np.isnan(se), RESTS_ON_ONE_SUBJECT)]
             if self.method == "adjusted":
-                lower, upper = Adjusted.of(statistic).limits(self.level)
+                adjusted = Adjusted.of(statistic)
+                (lower, upper), p_value = adjusted.limits((1 - self.level) / 2), adjusted.p_value()
             else:
                 reach = se * (
-                    t_critical(n - 1, self.level) if self.method == "wald" else z_critical(self.level)
+                    t_critical(statistic.df, self.level) if self.method == "wald" else z_critical(self.level)
                 )
                 lower, upper = estimate - reach, estimate + reach
         blank = np.where((n < 2) | np.isnan(estimate), np.nan, 0.0)
@@ -110,4 +120,6 @@ class Interval:
             np.minimum(np.maximum(limit, statistic.lowest), statistic.highest) + blank
             for limit in (lower, upper)
         )
-        return Limits(lower, upper, se + blank, [(n == 1, f"no interval, because {ONE_SUBJECT}"), *reasons])
+        return Limits(
+            lower, upper, se + blank, [(n == 1, f"no interval, because {ONE_SUBJECT}"), *reasons], p_value
+        )

@@ -25,11 +25,18 @@ class Statistic(ABC):
     """In each group, those that were rated twice or more."""
     strata: Array | None = None
     """0 or 1 for each row, where a group's subjects are two independent samples."""
+    is_biased = False
+    """Whether the bias in small samples can be as large as the standard error, as it is with ranks."""
 
     @property
     @abstractmethod
     def lowest(self) -> Array:
         """The bottom of each group's range."""
+
+    @property
+    def df(self) -> Array:
+        """For a linearised error, which counts every subject that enters the estimate."""
+        return self.groups.sum(self.frequency) - 1
 
     @property
     def highest(self) -> Array | float:

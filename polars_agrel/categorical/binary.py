@@ -19,6 +19,14 @@ from polars_agrel.categorical.metrics import Nominal
 from polars_agrel.categorical.profiles import Profiles
 
 
+def require_room_for_rows(ratings: Ratings) -> None:
+    size_limits.RESULT_ROWS.check(
+        ratings.scales.sizes.sum(),
+        "a row for each group and category",
+        "leave out `categories=`, or use fewer groups",
+    )
+
+
 @dataclass(frozen=True)
 class CategoryRows:
     """A row for each category of each group's scale."""
@@ -29,11 +37,6 @@ class CategoryRows:
     @classmethod
     def of(cls, ratings: Ratings) -> CategoryRows:
         scales = ratings.scales
-        size_limits.RESULT_ROWS.check(
-            scales.sizes.sum(),
-            "a row for each group and category",
-            "leave out `categories=`, or use fewer groups",
-        )
         groups, entries = scales.entries.items_of(scales.of_group)
         return cls(groups, scales.category[entries])
 

@@ -14,13 +14,14 @@ from polars_agrel._base.vocabulary import (
     Seed,
     documented,
 )
+from polars_agrel._base.wording import describe
 from polars_agrel._inference.intervals import PROPORTION_INTERVALS, Interval
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.binary import category_table
+from polars_agrel.categorical.binary import category_table, require_room_for_rows
 from polars_agrel.categorical.chance import Fleiss, SpecificAgreement
 from polars_agrel.categorical.coefficient import Coefficient
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS
+from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, DESIGN, POOLED_PAIRS
 
 
 @documented()
@@ -102,6 +103,15 @@ def category_kappa(
 def _by_category(
     source: Source[Frame], model: type[Coefficient], interval: Interval, pool_pairs: bool = False
 ) -> Frame:
+    title = "Specific agreement" if model is SpecificAgreement else "Kappa of one category against the rest"
+    description = describe(title, POOLED_PAIRS if pool_pairs else None, interval.clause, DESIGN)
     compute = partial(category_table, model=model, interval=interval, pool_pairs=pool_pairs)
     schema = {"category": source.scale.category_dtype} | COEFFICIENT_COLUMNS
-    return source.derive(compute, schema, Detail.COUNTS, in_blocks=interval.is_quick)
+    return source.derive(
+        compute,
+        schema,
+        Detail.COUNTS,
+        in_blocks=interval.is_quick,
+        check=require_room_for_rows,
+        description=description,
+    )

@@ -9,6 +9,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array, along, sparse
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
 from polars_agrel._inference.distributions import z_test
 from polars_agrel._inference.statistic import Amount
 from polars_agrel.categorical.coefficient import Coefficient
@@ -87,6 +88,8 @@ class Proportion(Coefficient):
 
 
 class Agreement(Proportion):
+    uses_whole_scale = True
+
     @cached_property
     def chance(self) -> Array:
         return np.ones(self.groups.n)
@@ -119,6 +122,8 @@ class SpecificAgreement(Proportion):
 
 
 class BrennanPrediger(Coefficient):
+    uses_whole_scale = True
+
     @cached_property
     def chance(self) -> Array:
         return self.profiles.scale_distance
@@ -160,6 +165,8 @@ class Fleiss(_FromPooled):
 
 
 class Gwet(_FromPooled):
+    uses_whole_scale = True
+
     @cached_property
     def pooled(self) -> Pooled:
         return Pooled(replace(self.profiles, metric=Nominal()))
@@ -182,6 +189,20 @@ class Alpha(_FromPooled):
     @cached_property
     def pooled(self) -> Pooled:
         return Pooled(self.profiles, per_rating=True)
+
+    def notes(self) -> Reasons:
+        is_heavy = self.profiles.size > 3 * self.profiles.mean_size[self.groups.ids]
+        n_heavy, held = self.total(is_heavy), self.total(is_heavy * self.weight) / self.pooled.mass
+        sways = held > 1 / 3
+        percent = np.round(100 * held)
+        return [
+            (
+                sways & (n_heavy == n) & (percent == share),
+                f"{n:,.0f} subject(s) hold {share:.0f}% of the ratings and have as much say in alpha; "
+                "`fleiss_kappa` gives each subject the same say",
+            )
+            for n, share in set(zip(n_heavy[sways], percent[sways], strict=True))
+        ]
 
     def slopes(self) -> Array:
         # Gwet linearises alpha without its small-sample factor, (N - 1) / N.

@@ -9,6 +9,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array, along
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.statistic import Amount, Statistic
 from polars_agrel.categorical.profiles import Profiles
@@ -23,6 +24,9 @@ _VANISHED = 1e-7
 
 class Coefficient(Statistic):
     """A subclass is a chance model: its value, without a subject, and from resampled sums."""
+
+    uses_whole_scale = False
+    """Whether categories that no one used move the coefficient, apart from moving the weights."""
 
     def __init__(self, profiles: Profiles, *, pool_pairs: bool = False) -> None:
         self.profiles = profiles
@@ -132,7 +136,11 @@ class Coefficient(Statistic):
         return self.profiles.fingerprints()
 
     def padded(self) -> Statistic:
-        return self.on(PseudoSubjects.of(self.profiles).added_to(self.profiles))
+        pseudo = PseudoSubjects.of(self.profiles)
+        return self.on(pseudo.added_to(self.profiles, self.split_severity(pseudo)))
+
+    def split_severity(self, pseudo: PseudoSubjects) -> Array:
+        return pseudo.severity(self.profiles, self.profiles.metric, whole_scale=self.uses_whole_scale)
 
     @cached_property
     def step(self) -> Amount:
@@ -157,5 +165,8 @@ class Coefficient(Statistic):
         """For each cell, the summed distance from one of its ratings to the profile's others."""
         return self.profiles.metric.spread(self.profiles.cells, self.profiles.slot, self.profiles.count)
 
+    def notes(self) -> Reasons:
+        return []
+
     def p_value(self, se: Array) -> Array:
-        return t_test(self.estimate, se, self.n_subjects - 1)
+        return t_test(self.estimate, se, self.df)

@@ -21,7 +21,7 @@ from polars_agrel._inference.intervals import PROPORTION_INTERVALS, Interval
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, MODELS, Measure, rating_kind
+from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, MODELS, TITLES, Measure, rating_kind
 
 
 @documented()
@@ -82,8 +82,7 @@ def cohen_kappa(
 ) -> Frame:
     """Cohen's kappa for two raters, on the subjects that both rated.
 
-    Expected agreement is Σ w_kl p_k q_l, from each rater's own shares p and q. The p-value uses the
-    variance under chance agreement.
+    Expected agreement is Σ w_kl p_k q_l, from each rater's own shares p and q.
 
     References
     ----------
@@ -124,8 +123,7 @@ def fleiss_kappa(
     """Fleiss' kappa for any number of raters, who may differ from subject to subject.
 
     Expected agreement is Σ w_kl π_k π_l, where π_k is the mean share of a subject's ratings that are
-    in category k. For two raters this is Scott's pi. The p-value uses the variance under chance
-    agreement.
+    in category k. For two raters this is Scott's pi.
 
     References
     ----------
@@ -347,11 +345,16 @@ def summary(
         }
         if is_anonymous:
             tables["conger_kappa"] = _without_raters(tables["agreement"])
+        for name, table in tables.items():
+            text = measures[name].describe(interval) if name in measures else TITLES[name]
+            table["description"] = pl.Series([text]).new_from_index(0, ratings.n_groups)
         return interleave("coefficient", {name: tables[name] for name in names})
 
-    schema = {"coefficient": pl.Enum(names)} | COEFFICIENT_COLUMNS
+    schema = {"coefficient": pl.Enum(names)} | COEFFICIENT_COLUMNS | {"description": pl.String}
     detail = Detail.COUNTS if is_anonymous else Detail.RATERS
-    return source.derive(compute, schema, detail, in_blocks=interval.is_quick)
+    return source.derive(
+        compute, schema, detail, in_blocks=interval.is_quick, check=measures["gwet_ac"].check_scales
+    )
 
 
 def _without_raters(like: Table) -> Table:

@@ -74,7 +74,7 @@ class _PaddedConger(Conger):
         self.pseudo_mass = np.bincount(self.pseudo.first, self.pseudo.frequency, len(slots.ids))
         self.to_pseudo = real.profiles.spread(self.pseudo_mass)
         self.pseudo_total = slots.sum(self.pseudo_mass * self.to_pseudo)
-        super().__init__(self.pseudo.added_to(real.profiles))
+        super().__init__(self.pseudo.added_to(real.profiles, real.split_severity(self.pseudo)))
 
     def _mixture(self, n: Array, among_real: Array, real_to_pseudo: Array, among_pseudo: Array) -> Array:
         return (n * (n * among_real + 2 * real_to_pseudo) + among_pseudo) / (n + 2) ** 2

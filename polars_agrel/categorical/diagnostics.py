@@ -1,5 +1,7 @@
 """Why a kappa is what it is: prevalence, bias, and the ceiling that the raters' shares set."""
 
+from functools import partial
+
 import numpy as np
 
 from polars_agrel._arrays.keys import count_pairs
@@ -9,6 +11,7 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.results import NOTE, Table, floats, integers, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
 from polars_agrel._inference.distributions import chi_square_test
+from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.conger import Conger
@@ -62,7 +65,8 @@ def kappa_diagnostics(
     source = Source(frame, subject, rater, rating, by, categories, missing)
     source.require_raters("kappa_diagnostics")
     measure = Measure.choose(source, "cohen_kappa", raters=raters)
-    return source.derive(lambda ratings: _diagnose(measure, ratings), _COLUMNS, measure.detail)
+    check = None if source.scale.per_group else partial(require_one_scale, statistic="PABAK")
+    return source.derive(partial(_diagnose, measure), _COLUMNS, measure.detail, check=check)
 
 
 def _diagnose(measure: Measure, ratings: Ratings) -> Table:

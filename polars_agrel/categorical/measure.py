@@ -22,8 +22,10 @@ from polars_agrel._base.results import (
     notes,
 )
 from polars_agrel._base.vocabulary import Frame, Level, Pool, Unpaired, Weights
+from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, describe
 from polars_agrel._inference.bootstrap import Keys
 from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.names import require_two
 from polars_agrel._ratings.reduction import Detail
@@ -34,7 +36,7 @@ from polars_agrel.categorical import chance, conger
 from polars_agrel.categorical.coefficient import Coefficient
 from polars_agrel.categorical.ordinal import OrdinalAlpha
 from polars_agrel.categorical.profiles import Profiles
-from polars_agrel.categorical.weights import Weighting, from_level, from_weights
+from polars_agrel.categorical.weights import Unweighted, Weighting, from_level, from_weights
 
 MODELS: dict[str, type[Coefficient]] = {
     "agreement": chance.Agreement,
@@ -45,9 +47,20 @@ MODELS: dict[str, type[Coefficient]] = {
     "krippendorff_alpha": chance.Alpha,
     "cohen_kappa": conger.Cohen,
 }
+TITLES = {
+    "agreement": "Observed agreement",
+    "cohen_kappa": "Cohen's kappa",
+    "fleiss_kappa": "Fleiss' kappa",
+    "conger_kappa": "Conger's kappa",
+    "gwet_ac": "Gwet's AC1",
+    "brennan_prediger": "Brennan-Prediger coefficient",
+    "krippendorff_alpha": "Krippendorff's alpha",
+}
+DESIGN = f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}"
 COEFFICIENT_COLUMNS = (
     ESTIMATE | floats("se", "p_value", "observed", "expected") | integers("n_categories") | COUNTS | NOTE
 )
+POOLED_PAIRS = "each pair of ratings counts once"
 ONE_CATEGORY = "only one category was used, so agreement cannot be told from chance"
 
 
@@ -65,6 +78,8 @@ class Measure:
     keep_unpaired: bool = False
     pool_pairs: bool = False
     raters: tuple[Any, Any] | None = None
+    name: str = ""
+    per_group: bool = False
 
     @classmethod
     def choose(
@@ -86,6 +101,8 @@ class Measure:
             source.require_raters(coefficient)
         if raters is not None and model is not conger.Cohen:
             raise AgrelError(f"`raters` is for `cohen_kappa`; for `{coefficient}`, filter the frame instead")
+        if model is chance.Alpha and level is None and weights is None:
+            level = "nominal"
         if level is None:
             weighting = from_weights(weights, source.scale)
         elif model is not chance.Alpha or weights is not None:
@@ -96,7 +113,15 @@ class Measure:
             weighting = from_level(level, source.scale)
         keeps = unpaired == "keep" and model in (chance.Fleiss, conger.Conger, chance.Gwet)
         model = OrdinalAlpha if level == "ordinal" else model
-        return cls(model, weighting, keeps, pool == "pairs", require_two("raters", raters))
+        return cls(
+            model,
+            weighting,
+            keeps,
+            pool == "pairs",
+            require_two("raters", raters),
+            coefficient,
+            source.scale.per_group,
+        )
 
     @property
     def by_rater(self) -> bool:
@@ -105,6 +130,34 @@ class Measure:
     @property
     def detail(self) -> Detail:
         return Detail.RATERS if self.by_rater else Detail.COUNTS
+
+    @property
+    def title(self) -> str:
+        title = TITLES[self.name]
+        return title if isinstance(self.weighting, Unweighted) else title.replace("AC1", "AC2")
+
+    @property
+    def clauses(self) -> list[str | None]:
+        return [
+            self.title,
+            self.weighting.clause,
+            POOLED_PAIRS if self.pool_pairs else None,
+            "subjects rated once count in the category shares" if self.keep_unpaired else None,
+        ]
+
+    def describe(self, interval: Interval) -> str:
+        return describe(*self.clauses, interval.clause, DESIGN)
+
+    def check_scales(self, ratings: Ratings) -> None:
+        """Refuse groups with scales of their own, where those would move the result."""
+        if self.model is chance.Agreement:
+            is_moved = self.weighting.moves_agreement
+        else:
+            is_moved = self.model.uses_whole_scale or self.weighting.moves_ratios
+        if is_moved and not self.per_group:
+            require_one_scale(
+                ratings, self.title + ("" if self.model.uses_whole_scale else " with these weights")
+            )
 
     def select(self, ratings: Ratings) -> Ratings:
         """The ratings that this coefficient looks at."""
@@ -127,7 +180,14 @@ class Measure:
 
     def result(self, source: Source[Frame], interval: Interval) -> Frame:
         compute = partial(self.table, interval=interval)
-        return source.derive(compute, COEFFICIENT_COLUMNS, self.detail, in_blocks=interval.is_quick)
+        return source.derive(
+            compute,
+            COEFFICIENT_COLUMNS,
+            self.detail,
+            in_blocks=interval.is_quick,
+            check=self.check_scales,
+            description=self.describe(interval),
+        )
 
 
 def why_undefined(coefficient: Coefficient) -> Reasons:
@@ -145,6 +205,7 @@ def why_undefined(coefficient: Coefficient) -> Reasons:
 def report(coefficient: Coefficient, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
     """The columns that describe a coefficient, as opposed to the data behind it."""
     trials = coefficient.effective_size() if isinstance(coefficient, chance.Proportion) else None
+    is_tested = trials is None
     limits = interval.around(coefficient, keys, trials)
     observed, expected = coefficient.agreements()
     no_pairs: Array = np.where(coefficient.n_subjects == 0, np.nan, 0.0)
@@ -153,8 +214,10 @@ def report(coefficient: Coefficient, interval: Interval, keys: Keys, first_reaso
         "ci_lower": limits.lower,
         "ci_upper": limits.upper,
         "se": limits.se,
-        "p_value": coefficient.p_value(limits.se),
+        "p_value": limits.p_value
+        if is_tested and limits.p_value is not None
+        else coefficient.p_value(limits.se),
         "observed": observed + no_pairs,
         "expected": expected + no_pairs,
-        "note": notes([*first_reasons, *why_undefined(coefficient), *limits.reasons]),
+        "note": notes([*first_reasons, *why_undefined(coefficient), *limits.reasons, *coefficient.notes()]),
     }

@@ -44,6 +44,13 @@ class Metric(ABC):
         """For each segment, the sum over ordered pairs of distance times both masses."""
         return segments.sum(mass * self.spread(segments, slot, mass))
 
+    def step(self, slots: Segments, mass: Array) -> Array:
+        """For each group, the mean distance between neighbours, each pair weighted by its two masses."""
+        upper = np.flatnonzero(slots.positions > 0)
+        pairs, distance = Segments(slots.ids[upper], slots.n), self.between(upper - 1, upper)
+        weight = (mass[upper - 1] + mass[upper]) * (distance > 0)
+        return pairs.sum(weight * distance) / pairs.sum(weight)
+
     def interaction(self, slots: Segments, first: Array, second: Array) -> Array:
         """The variance of distance, less its main effects, between independent draws from two shares."""
         every = np.arange(len(first))
@@ -118,6 +125,15 @@ class Pairwise(Metric):
         for rows, items, distances in self._matrices(segments, slot):
             result[rows] = distances @ columns[items]
         return result.reshape(mass.shape)
+
+    def step(self, slots: Segments, mass: Array) -> Array:
+        """Where there is no order, a category's neighbour is the nearest other one."""
+        if self.is_ordered:
+            return super().step(slots, mass)
+        nearest = np.zeros(len(slots.ids))
+        for rows, _, distances in self._matrices(slots, np.arange(len(slots.ids))):
+            nearest[rows] = distances.min(axis=2, initial=1, where=distances > 0)
+        return slots.sum(mass * nearest) / slots.sum(mass)
 
     def diameter(self, slots: Segments) -> Array:
         farthest = np.zeros(len(slots.ids))

@@ -12,6 +12,7 @@ from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.statistic import Amount
 from polars_agrel.categorical.chance import Alpha
 from polars_agrel.categorical.metrics import Quadratic
+from polars_agrel.categorical.pseudo import PseudoSubjects
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 class OrdinalAlpha(Alpha):
     """Distances here are in squared ranks; `agreements` scales them for the report."""
+
+    is_biased = True
 
     @cached_property
     def _rank(self) -> Array:
@@ -34,7 +37,13 @@ class OrdinalAlpha(Alpha):
     @cached_property
     def _coincidence(self) -> Array:
         low, high, owners = self._cell_pairs
-        return 2 * self.profiles.count[low] * self.profiles.count[high] / (self.profiles.size[owners.ids] - 1)
+        profiles = self.profiles
+        return (
+            2
+            * profiles.count[low]
+            * profiles.count[high]
+            * (profiles.severity / (profiles.size - 1))[owners.ids]
+        )
 
     @cached_property
     def _slot_pairs(self) -> tuple[Array, Array, Segments]:
@@ -119,10 +128,15 @@ class OrdinalAlpha(Alpha):
     def agreements(self) -> tuple[Array, Array]:
         return 1 - self.observed / self._greatest, 1 - self.chance / self._greatest
 
+    @cached_property
+    def _metric(self) -> Quadratic:
+        return Quadratic(self._rank / np.sqrt(self._greatest)[self.profiles.slots.ids])
+
     def cell_distances(self) -> Array:
-        profiles = self.profiles
-        metric = Quadratic(self._rank / np.sqrt(self._greatest)[profiles.slots.ids])
-        return metric.spread(profiles.cells, profiles.slot, profiles.count)
+        return self._metric.spread(self.profiles.cells, self.profiles.slot, self.profiles.count)
+
+    def split_severity(self, pseudo: PseudoSubjects) -> Array:
+        return pseudo.severity(self.profiles, self._metric, whole_scale=False)
 
 
 def _signed_sums(row: Array, column: Array, weight: Array) -> Array:

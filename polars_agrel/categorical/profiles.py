@@ -91,9 +91,14 @@ class Profiles:
         return self.metric.total(self.cells, self.slot, self.count)
 
     @cached_property
+    def severity(self) -> Array:
+        """For each profile, the share of its disagreement that counts: all, but for a pseudo-subject."""
+        return np.ones(len(self.size))
+
+    @cached_property
     def disagreement(self) -> Array:
         """For each profile, the mean distance between two of its ratings."""
-        return self.pair_distance / np.maximum(self.size * (self.size - 1), 1)
+        return self.severity * self.pair_distance / np.maximum(self.size * (self.size - 1), 1)
 
     @cached_property
     def n_subjects(self) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
-from polars_agrel.categorical.metrics import Nominal
+from polars_agrel.categorical.metrics import Metric, Nominal
 from polars_agrel.categorical.profiles import Profiles
 
 # Up to this many categories, the split subject is spread over every ordered pair.
@@ -17,6 +17,8 @@ ALL_PAIRS_UP_TO = 12
 STRIDES = 4
 # A long ordered scale, such as measurements make, is stood in for by evenly spaced values.
 MOST_ORDERED = 64
+# The say of the largest error seen, against one as large as chance makes, in the split subject's size.
+_TRUST = 0.6
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class PseudoSubjects:
             first, second = ranked[first], ranked[second]
         return cls(group, 1 / (used * np.where(is_split, partners, 1)), first, second)
 
-    def added_to(self, profiles: Profiles) -> Profiles:
+    def added_to(self, profiles: Profiles, severity: Array) -> Profiles:
         size = profiles.mean_size[self.group]
         is_split = self.first != self.second
         cells = Segments.of_lengths(1 + is_split)
@@ -71,4 +73,32 @@ class PseudoSubjects:
         )
         own = profiles.metric.between(self.first, self.second) * size**2 / 2
         padded.pair_distance = np.concatenate((profiles.pair_distance, own))
+        padded.severity = np.concatenate((np.ones(n_real), severity[self.group]))
         return padded
+
+    def severity(self, profiles: Profiles, metric: Metric, *, whole_scale: bool) -> Array:
+        """For each group, what the split subject's observed disagreement is multiplied by.
+
+        That subject is an error as large as chance makes, which is far too large where raters only
+        make near misses. The manual's page on intervals gives the rule and its simulations.
+        """
+        groups, cells = profiles.groups, profiles.cells
+        if isinstance(metric, Nominal):
+            return np.ones(groups.n)
+        distance = (
+            profiles.pair_distance
+            if metric is profiles.metric
+            else metric.total(cells, profiles.slot, profiles.count)
+        )
+        largest = groups.max(distance / np.maximum(profiles.size**2 - cells.sum(profiles.count**2), 1))
+        step = metric.step(
+            profiles.slots, profiles.by_slot.sum(profiles.count * profiles.frequency[cells.ids])
+        )
+        split = np.bincount(self.group, self.frequency * metric.between(self.first, self.second), groups.n)
+        by_chance = split
+        if whole_scale:
+            by_chance = np.maximum(split, profiles.scale_distance / (1 - 1 / profiles.scale_size))
+        error = np.maximum(largest, step) ** _TRUST * by_chance ** (1 - _TRUST)
+        unseen = np.minimum(np.clip(profiles.n_subjects / 8, 1, 3) * step, 0.6 * split)
+        severity = np.maximum(error, unseen) / split
+        return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)

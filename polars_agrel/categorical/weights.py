@@ -27,12 +27,28 @@ _KERNELS: dict[str, Kernel] = {
 
 
 class Weighting(ABC):
+    clause: str
+    """The choice in words."""
+
+    @property
+    def moves_ratios(self) -> bool:
+        """Whether a category that no one used changes how the other distances compare."""
+        return False
+
+    @property
+    def moves_agreement(self) -> bool:
+        """Whether such a category changes the other distances at all."""
+        return self.moves_ratios
+
     @abstractmethod
     def metric(self, scales: GroupScales) -> Metric:
         """The metric whose slots are the entries of `scales`."""
 
 
+@dataclass(frozen=True)
 class Unweighted(Weighting):
+    clause: str = "unweighted"
+
     def metric(self, scales: GroupScales) -> Metric:
         return Nominal()
 
@@ -40,6 +56,15 @@ class Unweighted(Weighting):
 @dataclass(frozen=True)
 class Family(Weighting):
     name: str
+    clause: str
+
+    @property
+    def moves_ratios(self) -> bool:
+        return self.name in ("ordinal", "circular", "bipolar")
+
+    @property
+    def moves_agreement(self) -> bool:
+        return True
 
     def metric(self, scales: GroupScales) -> Metric:
         entries = scales.entries
@@ -70,6 +95,11 @@ class Matrix(Weighting):
     distance: Array
     labels: list[Any] | None
     """What the rows are called, if they are matched by label and not by position."""
+    clause: str = "custom weights"
+
+    @property
+    def moves_ratios(self) -> bool:
+        return self.labels is None
 
     def metric(self, scales: GroupScales) -> Metric:
         if self.labels is None:
@@ -79,7 +109,8 @@ class Matrix(Weighting):
             row = scales.entries.positions
         else:
             row = self.rows_for(scales.labels.to_list())[scales.category]
-        return Pairwise(lambda a, b: self.distance[a, b], row, np.ones(len(row)))
+        is_ordered = scales.is_declared or scales.labels.dtype.is_numeric()
+        return Pairwise(lambda a, b: self.distance[a, b], row, np.ones(len(row)), is_ordered)
 
     def require_size(self, sizes: list[int]) -> None:
         if wrong := sorted(set(sizes) - {len(self.distance)}):
@@ -100,6 +131,7 @@ class Overlap(Weighting):
     """Distances between sets: Jaccard's, or Passonneau's MASI."""
 
     name: str
+    clause: str
 
     def metric(self, scales: GroupScales) -> Metric:
         sets = Segments.of_lengths(scales.labels.list.len().to_numpy().astype(np.int64))
@@ -125,7 +157,7 @@ def from_weights(weights: Weights, scale: Scale) -> Weighting:
     if isinstance(weights, str):
         require_choice("weights", weights, get_args(WeightFamily))
         _require_order(scale, f"`weights={weights!r}`", weights)
-        return Family(weights)
+        return Family(weights, f"{weights} weights")
     matrix = _matrix(weights)
     if matrix.labels is None:
         _require_order(scale, "a matrix of `weights`", "ordinal")
@@ -137,13 +169,14 @@ def from_weights(weights: Weights, scale: Scale) -> Weighting:
 
 def from_level(level: str, scale: Scale) -> Weighting:
     if level in ("jaccard", "masi"):
-        return Overlap(level)
+        return Overlap(level, "Jaccard distance" if level == "jaccard" else "MASI distance")
+    clause = f"{level} level"
     if level == "nominal":
-        return Unweighted()
+        return Unweighted(clause)
     family = "quadratic" if level == "interval" else level
     _require_order(scale, f"`level={level!r}`", family)
     # Ordinal alpha takes its distances from the data, not from the scale.
-    return Unweighted() if level == "ordinal" else Family(family)
+    return Unweighted(clause) if level == "ordinal" else Family(family, clause)
 
 
 def _require_order(scale: Scale, what: str, family: str) -> None:

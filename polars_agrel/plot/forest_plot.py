@@ -22,6 +22,7 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.group_scales import with_shared_scales
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.measure import Measure, rating_kind, report
@@ -32,15 +33,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_NAMES = {
-    "agreement": "Observed agreement",
-    "cohen_kappa": "Cohen's kappa",
-    "fleiss_kappa": "Fleiss' kappa",
-    "conger_kappa": "Conger's kappa",
-    "gwet_ac": "Gwet's AC",
-    "brennan_prediger": "Brennan-Prediger coefficient",
-    "krippendorff_alpha": "Krippendorff's alpha",
-}
 _ROW_INCHES = 0.25
 
 
@@ -85,6 +77,7 @@ def forest(
 
     def draw(ratings: Ratings) -> Figure:
         size_limits.FIGURE_LABELS.check(ratings.n_groups, "a forest plot", "filter to fewer sites")
+        ratings = with_shared_scales(ratings, np.zeros(ratings.n_groups, np.int64))
         statistic = measure.statistic(measure.select(ratings))
         sites = report(statistic, interval, ratings.group_keys) | {"n_subjects": statistic.n_subjects}
         pooled = pool(statistic, Segments(np.zeros(ratings.n_groups, np.int64), 1), interval.level)
@@ -96,7 +89,7 @@ def forest(
         _draw_sites(panel, names, sites)
         _draw_pooled(panel, len(names) + 0.4, pooled)
         variant = level or (weights if isinstance(weights, str) else None if weights is None else "weighted")
-        caption = _NAMES[coefficient] + (f" ({variant})" if variant else "")
+        caption = measure.title + (f" ({variant})" if variant else "")
         caption += f" with {interval.level * 100:g}% confidence interval" if ci else ""
         panel.set_xlabel(caption + _heterogeneity_text(pooled), fontsize=9)
         return figure

@@ -18,13 +18,15 @@ from polars_agrel._base.vocabulary import (
     Weights,
     documented,
 )
+from polars_agrel._base.wording import describe, interval_clause
+from polars_agrel._inference.adjusted import Adjusted
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.names import look_up, require_two
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.measure import Measure, rating_kind
+from polars_agrel.categorical.measure import DESIGN, Measure, rating_kind
 from polars_agrel.study.difference import Arm, Difference, Mover
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
@@ -56,7 +58,7 @@ def compare(
     n_resamples: int = 2000,
     rng: Seed = None,
 ) -> Frame:
-    """The coefficient of the second group minus that of the first.
+    """The coefficient of `group_b` minus that of `group_a`, on one scale for both.
 
     The default interval combines the two sides' adjusted intervals by MOVER, with their jackknife
     correlation if `paired`; its p-value is the level at which it reaches zero. The other intervals
@@ -95,18 +97,35 @@ def compare(
     pair = require_two("groups", groups)
 
     def compute(ratings: Ratings) -> Table:
-        first, second = (_arm(ratings, code, measure, paired) for code in _codes(ratings, between, pair))
-        difference = Difference.of(first, second, paired=paired)
-        return _report(difference, ratings, interval, paired)
+        assert ratings.extras is not None
+        codes = _codes(ratings, between, pair)
+        names = {
+            f"group_{side}": ratings.extras.extend_constant(None, 2)[np.full(ratings.n_groups, code)]
+            for side, code in zip("ab", codes, strict=True)
+        }
+        if pair is not None:
+            ratings = ratings.with_units(ratings.units.where(np.isin(np.asarray(ratings.units.extra), codes)))
+        measure.check_scales(ratings)
+        ratings = replace(ratings, inherited_scales=ratings.scales)
+        first, second = (_arm(ratings, code, measure, paired) for code in codes)
+        return _report(Difference.of(first, second, paired=paired), ratings, interval, paired) | names
 
-    return source.derive(compute, _COLUMNS, Detail.RATERS, in_blocks=False)
+    schema = _COLUMNS | dict.fromkeys(("group_a", "group_b"), source.columns.schema[between])
+    description = describe(
+        *measure.clauses,
+        f"group_b minus group_a, {'paired' if paired else 'independent'} samples",
+        interval_clause("mover", interval.level) if ci == "adjusted" else interval.clause,
+        DESIGN,
+    )
+    schema |= floats("estimate_a", "estimate_b")
+    return source.derive(compute, schema, Detail.RATERS, in_blocks=False, description=description)
 
 
 def _codes(ratings: Ratings, between: str, pair: tuple[Any, Any] | None) -> list[int]:
     assert ratings.extras is not None
     assert ratings.units.extra is not None
     if not len(ratings.units.size):
-        return [0, 1]
+        return [len(ratings.extras)] * 2
     if pair is not None:
         return look_up("groups", pair, ratings.extras)
     codes = np.unique(ratings.units.extra)
@@ -128,14 +147,15 @@ def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
 
 def _report(difference: Difference, ratings: Ratings, interval: Interval, paired: bool) -> Table:
     is_adjusted = interval.method == "adjusted"
-    lower, upper, se, reasons = (replace(interval, method="jackknife") if is_adjusted else interval).around(
-        difference, ratings.group_keys
-    )
+    lower, upper, se, reasons, _ = (
+        replace(interval, method="jackknife") if is_adjusted else interval
+    ).around(difference, ratings.group_keys)
     p_value = t_test(difference.estimate, se, difference.n_subjects - 1)
     first, second = (arm.statistic for arm in difference.arms)
     if is_adjusted:
-        mover = Mover(first, second, difference.correlation() if paired else 0.0)
-        (lower, upper), p_value = mover.limits(interval.level), mover.p_value()
+        correlation = difference.correlation() if paired else np.zeros(ratings.n_groups)
+        mover = Mover(Adjusted.of(first), Adjusted.of(second), correlation)
+        (lower, upper), p_value = mover.limits((1 - interval.level) / 2), mover.p_value()
     undefined = [
         (np.isnan(side.estimate), f"the coefficient is undefined in the {name} group")
         for name, side in (("first", first), ("second", second))
@@ -145,6 +165,8 @@ def _report(difference: Difference, ratings: Ratings, interval: Interval, paired
         "estimate": difference.estimate,
         "ci_lower": lower,
         "ci_upper": upper,
+        "estimate_a": first.estimate,
+        "estimate_b": second.estimate,
         "se": se,
         "p_value": p_value,
         "note": notes([*undefined, *reasons]),

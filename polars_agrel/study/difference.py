@@ -18,9 +18,8 @@ from polars_agrel._inference.statistic import Amount, Statistic
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_BISECTIONS = 40
-# Beyond this many standard deviations, a confidence level is too close to 1 for a float.
-_GREATEST_Z = 8.0
+# Beyond this many standard deviations, at a p-value of 1e-197, the quantiles of t lose their accuracy.
+_GREATEST_Z = 30.0
 
 
 class Arm(NamedTuple):
@@ -55,6 +54,10 @@ class Difference(Statistic):
             Arm(first.statistic, rows[:cut]),
             Arm(second.statistic, rows[cut:]),
         )
+
+    @property
+    def df(self) -> Array:
+        return self.n_subjects - 1
 
     @cached_property
     def lowest(self) -> Array:
@@ -122,28 +125,30 @@ class Difference(Statistic):
 class Mover:
     """An interval for a difference, from each side's own limits (Zou and Donner 2008)."""
 
-    def __init__(self, first: Statistic, second: Statistic, correlation: Array | float) -> None:
-        self.sides, self.correlation = (Adjusted.of(first), Adjusted.of(second)), correlation
-        self.estimate = second.estimate - first.estimate
+    def __init__(self, first: Adjusted, second: Adjusted, correlation: Array) -> None:
+        self.sides, self.correlation = (first, second), correlation
 
-    def limits(self, level: float | Array) -> tuple[Array, Array]:
+    def limits(self, tail: float | Array) -> tuple[Array, Array]:
         (first_down, first_up), (second_down, second_up) = (
-            np.abs(np.array(side.limits(level)) - side.statistic.estimate) for side in self.sides
+            np.abs(np.array(side.limits(tail)) - side.estimate) for side in self.sides
         )
 
         def combined(a: Array, b: Array) -> Array:
             return np.sqrt(np.maximum(a * a + b * b - 2 * self.correlation * a * b, 0))
 
-        return self.estimate - combined(second_down, first_up), self.estimate + combined(
-            second_up, first_down
-        )
+        estimate = self.sides[1].estimate - self.sides[0].estimate
+        return estimate - combined(second_down, first_up), estimate + combined(second_up, first_down)
 
     def p_value(self) -> Array:
-        """One minus the level at which the interval reaches zero, so that the two always agree."""
-        low, high = np.zeros(len(self.estimate)), np.full(len(self.estimate), _GREATEST_Z)
-        for _ in range(_BISECTIONS):
-            z = (low + high) / 2
-            lower, upper = self.limits(special.erf(z / np.sqrt(2)))
-            excludes_zero = (lower > 0) | (upper < 0)
-            low, high = np.where(excludes_zero, z, low), np.where(excludes_zero, high, z)
-        return np.where(np.isnan(lower), np.nan, z_test(low))
+        """One minus the confidence at which the interval reaches zero, so that the two always agree."""
+        from scipy.optimize.elementwise import find_root
+
+        def clearance(z: Array, group: Array) -> Array:
+            first, second = (Adjusted(*(values[group] for values in side)) for side in self.sides)
+            lower, upper = Mover(first, second, self.correlation[group]).limits(special.ndtr(-z))
+            return np.maximum(lower, -upper)
+
+        every = np.arange(len(self.correlation))
+        found = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11})
+        at_zero, at_greatest = (clearance(np.full(len(every), z), every) for z in (0.0, _GREATEST_Z))
+        return z_test(np.where(at_zero <= 0, 0, np.where(at_greatest > 0, np.inf, found.x)))

@@ -5,8 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, factorize_hashes, pack, run_heads, scramble, sum_runs
+from polars_agrel._arrays.keys import (
+    factorize,
+    factorize_hashes,
+    pack,
+    run_heads,
+    scramble,
+    sort_order,
+    sum_runs,
+)
 from polars_agrel._arrays.segments import Array, Segments, blocks
+from polars_agrel._base import size_limits
 from polars_agrel._base.results import GROUP, Table, stack, take
 from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Names, Seed, Weights, documented
 from polars_agrel._inference.intervals import Interval, require_count
@@ -16,6 +25,7 @@ from polars_agrel._ratings.units import Units
 from polars_agrel._reduction.threads import Threads
 from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
 
+_MEETINGS_PER_BLOCK = 250_000
 _CELLS_PER_BLOCK = 30_000
 
 
@@ -55,12 +65,39 @@ def pairwise_kappa(
     measure = Measure.choose(source, "cohen_kappa", weights)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     least = require_count("min_subjects", min_subjects, 1)
+
+    def check(ratings: Ratings) -> None:
+        measure.check_scales(ratings)
+        _require_room(ratings, least)
+
     return source.derive(
         lambda ratings: _pairwise(ratings, measure, interval, least, source.threads),
         {"rater_a": dtype, "rater_b": dtype} | COEFFICIENT_COLUMNS,
         measure.detail,
         in_blocks=interval.is_quick,
+        check=check,
+        description=measure.describe(interval),
     )
+
+
+class _Meetings:
+    """Every two ratings of one subject, in blocks that each hold all those of some first raters."""
+
+    def __init__(self, ratings: Ratings) -> None:
+        self.units = units = ratings.units
+        self.member = ratings.roster_entries(units)
+        self._later = (units.starts + units.size - 1).repeat(units.size) - np.arange(len(self.member))
+        self._order = sort_order(self.member)
+        self._raters = Segments(self.member[self._order], len(ratings.roster[0]))
+        costs = self._raters.sum(self._later[self._order])
+        self.blocks = list(blocks(costs, _MEETINGS_PER_BLOCK)) or [slice(0, 0)]
+
+    def of_block(self, raters: slice) -> tuple[Array, Array]:
+        """The earlier and the later rating."""
+        rows = self._order[self._raters.cut(raters)[0]]
+        partners = Segments.of_lengths(self._later[rows])
+        one = rows.repeat(partners.lengths)
+        return one, one + 1 + partners.positions
 
 
 class _CrossTables(NamedTuple):
@@ -73,11 +110,11 @@ class _CrossTables(NamedTuple):
     n_subjects: Array
 
     @classmethod
-    def of(cls, units: Units, member: Array, n_categories: int) -> "_CrossTables":
-        one, other = units.rows.pairs("`pairwise_kappa`")
-        first, second = member.take(one), member.take(other)
+    def of(cls, meetings: _Meetings, raters: slice, n_categories: int) -> "_CrossTables":
+        units, (one, other) = meetings.units, meetings.of_block(raters)
+        first, second = meetings.member.take(one), meetings.member.take(other)
         cell = np.multiply(units.value.take(one), n_categories, dtype=np.int64) + units.value.take(other)
-        pair = pack(first, second)
+        pair = pack(first - raters.start, second)
         ids, examples = factorize(pack(pair, cell))
         count = np.bincount(ids, units.row_frequency.take(one), len(examples))
         heads = run_heads(pair.take(examples))
@@ -109,35 +146,58 @@ class _CrossTables(NamedTuple):
         )
 
 
+def _require_room(ratings: Ratings, least: int) -> None:
+    units = ratings.units
+    groups, n_meetings = Segments(units.group, ratings.n_groups), units.size * (units.size - 1.0) / 2
+    size_limits.PAIRS.check(
+        n_meetings.sum(), "`pairwise_kappa`", "leave out the subjects with the most ratings"
+    )
+    most = np.minimum(groups.sum(n_meetings), ratings.n_raters * (ratings.n_raters - 1.0) / 2).sum()
+    if most > size_limits.RATER_PAIRS.most:
+        # That is only an upper bound, so count before refusing.
+        meetings, n_pairs = _Meetings(ratings), 0
+        for raters in meetings.blocks:
+            tables = _CrossTables.of(meetings, raters, 0)
+            n_pairs += int(np.count_nonzero(tables.pairs.sum(tables.n_subjects) >= least))
+            size_limits.RATER_PAIRS.check(
+                n_pairs, "`pairwise_kappa`, counted so far,", "raise `min_subjects=`"
+            )
+
+
 def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int, threads: Threads) -> Table:
-    units, names, (group, name) = ratings.units, ratings.rater_names, ratings.roster
+    meetings, names, (group, name) = _Meetings(ratings), ratings.rater_names, ratings.roster
     assert names is not None
-    member = ratings.roster_entries(units)
-    tables = _CrossTables.of(units, member, len(ratings.labels))
-    shared = tables.pairs.sum(tables.n_subjects)
-    kept = np.flatnonzero(shared >= least)
-    a, b, shared = tables.first[kept], tables.second[kept], shared[kept]
-    labels: Table = {GROUP: group[a], "rater_a": names[name[a]], "rater_b": names[name[b]]}
-    scale = ratings.scales.of_group[labels[GROUP]]
+    given = np.bincount(meetings.member, ratings.units.row_frequency, len(group))
 
-    def keys() -> list[tuple[object, ...]]:
-        groups = ratings.group_keys()
-        return [(*groups[g], *pair) for g, *pair in zip(*labels.values(), strict=True)]
+    def of_block(raters: slice) -> Table:
+        tables = _CrossTables.of(meetings, raters, len(ratings.labels))
+        shared = tables.pairs.sum(tables.n_subjects)
+        kept = np.flatnonzero(shared >= least)
+        a, b, shared = tables.first[kept], tables.second[kept], shared[kept]
+        labels: Table = {GROUP: group[a], "rater_a": names[name[a]], "rater_b": names[name[b]]}
+        scale = ratings.scales.of_group[labels[GROUP]]
 
-    def describe(rows: Array) -> Table:
-        pairs = tables.as_ratings(kept[rows], scale[rows], ratings)
-        return report(measure.statistic(pairs), interval, keys) | {"n_categories": pairs.scales.sizes}
+        def keys() -> list[tuple[object, ...]]:
+            groups = ratings.group_keys()
+            return [(*groups[g], *pair) for g, *pair in zip(*labels.values(), strict=True)]
 
-    if interval.is_quick and len(kept):
-        # In a crowd, millions of pairs have one of a few tiny tables, and each is worked out once.
-        copy_of, originals = tables.alike(kept, scale)
-        parts = [
-            originals[block] for block in blocks(tables.pairs.lengths[kept[originals]], _CELLS_PER_BLOCK)
-        ]
-        columns = take(stack(threads.map(describe, parts)), copy_of)
-    else:
-        columns = describe(np.arange(len(kept)))
-    given = np.bincount(member, units.row_frequency, len(group))
-    n_ratings = given[a] + given[b]
-    counts = {"n_ratings": n_ratings, "n_raters": np.full(len(a), 2), "n_unpaired": n_ratings - 2 * shared}
-    return labels | columns | counts | {"n_subjects": shared}
+        def kappas(rows: Array) -> Table:
+            pairs = tables.as_ratings(kept[rows], scale[rows], ratings)
+            return report(measure.statistic(pairs), interval, keys) | {"n_categories": pairs.scales.sizes}
+
+        if interval.is_quick and len(kept):
+            # In a crowd, millions of pairs have one of a few tiny tables, and each is worked out once.
+            copy_of, originals = tables.alike(kept, scale)
+            parts = blocks(tables.pairs.lengths[kept[originals]], _CELLS_PER_BLOCK)
+            columns = take(stack([kappas(originals[part]) for part in parts]), copy_of)
+        else:
+            columns = kappas(np.arange(len(kept)))
+        n_ratings = given[a] + given[b]
+        counts = {
+            "n_ratings": n_ratings,
+            "n_raters": np.full(len(a), 2),
+            "n_unpaired": n_ratings - 2 * shared,
+        }
+        return labels | columns | counts | {"n_subjects": shared}
+
+    return stack((threads if interval.is_quick else Threads(1)).map(of_block, meetings.blocks))

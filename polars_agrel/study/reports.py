@@ -47,7 +47,12 @@ def rater_summary(
     key = {"rater": source.require_raters("rater_summary")}
     measure = Measure.choose(source, coefficient, weights, level)
     schema = key | integers("n_ratings") | floats("agreement", "estimate_without", "change") | NOTE
-    return source.derive(lambda ratings: _rater_table(ratings, measure), schema, Detail.RATERS)
+
+    def check(ratings: Ratings) -> None:
+        measure.check_scales(ratings)
+        Measure.choose(source, "agreement", weights).check_scales(ratings)
+
+    return source.derive(lambda ratings: _rater_table(ratings, measure), schema, Detail.RATERS, check=check)
 
 
 @documented()
@@ -90,7 +95,9 @@ def subject_summary(
             ratings, np.arange(len(ratings.units.size))
         )
 
-    return source.derive(compute, source.subject_schema() | own, Detail.SUBJECT_IDS)
+    return source.derive(
+        compute, source.subject_schema() | own, Detail.SUBJECT_IDS, check=measure.check_scales
+    )
 
 
 def _rater_table(ratings: Ratings, measure: Measure) -> Table:

@@ -8,16 +8,18 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers, notes
 from polars_agrel._base.vocabulary import CoefficientName, Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._base.wording import describe, interval_clause
 from polars_agrel._inference.adjusted import Adjusted
 from polars_agrel._inference.distributions import chi_square_test, t_critical
 from polars_agrel._inference.intervals import require_level
 from polars_agrel._inference.jackknife import jackknife_error
 from polars_agrel._ratings.columns import find_columns, schema_of
 from polars_agrel._ratings.encoding import encode
+from polars_agrel._ratings.group_scales import with_shared_scales
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel.categorical.coefficient import Coefficient
-from polars_agrel.categorical.measure import Measure, rating_kind
+from polars_agrel.categorical.measure import DESIGN, Measure, rating_kind
 
 _COLUMNS = (
     ESTIMATE
@@ -85,9 +87,15 @@ def heterogeneity(
         if outer:
             names, codes = encode(ratings.groups[: len(outer)])
             studies = Segments(codes.astype(np.int64), len(names[0]))
+        ratings = with_shared_scales(ratings, studies.ids)
+        measure.check_scales(ratings)
         return pool(measure.statistic(measure.select(ratings)), studies, confidence) | {GROUP: studies.starts}
 
-    return source.derive(compute, _COLUMNS, measure.detail, by=outer, in_blocks=False)
+    clauses = ("random-effects mean of the sites", interval_clause("hartung_knapp", confidence), DESIGN)
+    description = describe(*measure.clauses, *clauses)
+    return source.derive(
+        compute, _COLUMNS, measure.detail, by=outer, in_blocks=False, description=description
+    )
 
 
 def pool(coefficient: Coefficient, studies: Segments, level: float) -> Table:
