@@ -1,6 +1,6 @@
 """How often the intervals hold the truth, in simulated studies. Fails if a target is missed.
 
-python benchmarks/simulations.py [PART...]   parts: coefficients harder sites compare icc loess
+python benchmarks/simulations.py [PART...]   parts: coefficients harder ordered tests sites compare icc loess
 
 Each simulated study is one group of a single call. Studies whose estimate is undefined are left out.
 """
@@ -13,6 +13,7 @@ import polars as pl
 from harness import header, row
 from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long_frame, measurements, percent
 from simulated_measurements import icc, loess
+from simulated_scales import ordered, tests
 
 import polars_agrel as agrel
 
@@ -211,7 +212,9 @@ def _two_rounds(design, n, raters, prevalence, kappas, random):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coefficients, harder, sites, compare, icc, loess)}
+    parts = {
+        part.__name__: part for part in (coefficients, harder, ordered, tests, sites, compare, icc, loess)
+    }
     missed = []
     for name in sys.argv[1:] or parts:
         print(f"\n{name}: {parts[name].__doc__}\n")
