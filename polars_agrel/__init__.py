@@ -16,9 +16,12 @@ from polars_agrel.categorical.coefficients import (
 from polars_agrel.categorical.diagnostics import kappa_diagnostics
 from polars_agrel.categorical.reference import accuracy
 from polars_agrel.categorical.tables import agreement_table, contingency_table, kappa_matrix
-from polars_agrel.continuous.reliability import anova, icc
-from polars_agrel.continuous.two_raters import bland_altman, concordance
-from polars_agrel.continuous.with_the_mean import deviations, limits_of_agreement
+from polars_agrel.continuous.anova import anova
+from polars_agrel.continuous.bland_altman import bland_altman
+from polars_agrel.continuous.concordance import concordance
+from polars_agrel.continuous.deviations import deviations
+from polars_agrel.continuous.icc import icc
+from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
 from polars_agrel.namespace import register as _register
 from polars_agrel.report.interpret import interpret
 from polars_agrel.reshape.counts import from_counts

@@ -180,3 +180,44 @@ def test_loess_limits_follow_a_growing_error():
     truth = random.uniform(10, 100, (4000, 1))
     points = long((truth * random.normal(1, 0.05, (4000, 3))).tolist()).agrel.deviations(method="loess")
     np.testing.assert_allclose(points["upper_limit"], 1.96 * 0.05 * np.sqrt(2 / 3) * points["mean"], rtol=0.1)
+
+
+@pytest.mark.parametrize(("row", "other"), list(enumerate(["1", "A,1", "C,1", "k", "A,k", "C,k"])))
+def test_one_form_by_either_name(run, row, other):
+    frame = pl.concat(random_measurements(1, gaps=gaps).with_columns(site=gaps) for gaps in (0.0, 0.3))
+    want = frame.agrel.icc(by="site")[row::6]
+    for name in (want["form"][0], f"ICC({other})"):
+        assert_same(run(frame, "icc", by="site", form=name), want)
+
+
+def test_an_unknown_form_lists_the_known(judges):
+    with pytest.raises(agrel.AgrelError, match=r"ICC\(2,1\)"):
+        judges.agrel.icc(form="ICC2")
+
+
+def test_no_interval_and_the_smallest_detectable_change(run, judges):
+    result = run(judges, "icc", ci=None)
+    assert_same(result, judges.agrel.icc().with_columns(pl.col("ci_lower", "ci_upper") * None))
+    errors = np.array([6.263889, 6.263889, 1.019444] * 2) / [1, 1, 1, 4, 4, 4]
+    assert_close(result["sdc"], 1.96 * np.sqrt(2 * errors), 1e-6)
+
+
+@pytest.mark.parametrize("raters", [[3, 1], None])
+def test_deviations_of_two_raters(run, raters):
+    frame = random_measurements(2, 20, gaps=0.3)
+    first, second = raters or (1, 3)
+    both = frame.filter(rater=first).join(frame.filter(rater=second), on="subject").sort("subject")
+    x, y = pl.col("rating"), pl.col("rating_right")
+    want = both.select(
+        "subject",
+        rater_a="rater",
+        rater_b="rater_right",
+        mean=(x + y) / 2,
+        difference=x - y,
+        lower_limit=(x - y).mean() - 1.96 * (x - y).std(),
+        upper_limit=(x - y).mean() + 1.96 * (x - y).std(),
+    )
+    frame = frame if raters else frame.filter(pl.col("rater") % 2 == 1)
+    assert_same(run(frame, "deviations", method="bland_altman", raters=raters), want)
+    with pytest.raises(agrel.AgrelError, match='method="bland_altman"'):
+        frame.agrel.deviations(raters=[1, 3])

@@ -8,7 +8,7 @@ from helpers import assert_close, assert_same, long, random_measurements
 from scipy import linalg, optimize
 
 from polars_agrel._arrays import cholesky
-from polars_agrel.continuous import newton
+from polars_agrel.continuous import _newton as newton
 
 TWO_PEAKS = [
     [[-1.4, -1.6, None], [None, None, -5.0], [-0.2, 0.3, 2.2]],

@@ -36,7 +36,7 @@ ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss
 Unpaired = Literal["drop", "keep"]
 Pool = Literal["subjects", "pairs"]
 LimitsMethod = Literal["christensen", "jones"]
-DeviationsMethod = Literal["christensen", "jones", "loess"]
+DeviationsMethod = Literal["christensen", "jones", "loess", "bland_altman"]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 MEANINGS = {

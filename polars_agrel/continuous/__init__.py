@@ -1,1 +1,1 @@
-"""Agreement on measurements."""
+"""Agreement on measurements: a file for each statistic, and private ones for what they are made of."""

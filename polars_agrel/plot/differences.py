@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
-from polars_agrel._arrays.segments import Array, Segments
-from polars_agrel._base.errors import AgrelError, require_choice
-from polars_agrel._base.results import ESTIMATE, NO_PAIRS
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.results import NO_PAIRS
 from polars_agrel._base.vocabulary import AnyFrame, DeviationsMethod, Labels, Names, documented
-from polars_agrel._inference.intervals import require_level
-from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import require_two
-from polars_agrel._ratings.reduction import Detail
-from polars_agrel._ratings.source import Source
-from polars_agrel.continuous.two_raters import bland_altman_table, paired_values
-from polars_agrel.continuous.with_the_mean import deviation_table, measurements, upper_limit
+from polars_agrel.continuous.bland_altman import bland_altman as limits_of_pair
+from polars_agrel.continuous.deviations import deviations
+from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
 from polars_agrel.plot.canvas import (
     COLOURS,
     INK,
@@ -40,8 +36,7 @@ _PANEL = (6.2, 4.2)
 
 
 @documented(
-    method="Draw every rating against its subject's mean, with these limits of `deviations`. By default "
-    "Christensen's, unless no group has more than two raters.",
+    method='That of `deviations`. By default `"bland_altman"` for two raters, and else `"christensen"`.',
     raters="Two raters, for the classic plot of the first minus the second. By default each group's own "
     "two, in sorted order, if none has more.",
 )
@@ -60,8 +55,13 @@ def bland_altman(
 ) -> Figure:
     """Differences against means, with the limits of agreement and their confidence bands.
 
-    The numbers behind it are those of `deviations` and `limits_of_agreement` or, for two `raters`, of
+    The numbers behind it are those of `deviations`, and of `limits_of_agreement` or, for two raters,
     `bland_altman`. Up to 30 raters each have a marker and a legend entry.
+
+    Returns
+    -------
+    Figure
+        With a panel for each group.
 
     Examples
     --------
@@ -69,91 +69,107 @@ def bland_altman(
     >>> datasets.load("judges").agrel.plot.bland_altman().axes[0].get_xlabel()
     'Mean rating of the subject'
     """
-    limits = "christensen" if method is None else method
-    require_choice("method", limits, get_args(DeviationsMethod))
-    source: Source[Any] = measurements(frame, subject, rater, rating, by, missing, limits)
-    level, pair = require_level(confidence_level), require_two("raters", raters)
-    if pair is not None:
-        source.require_raters("raters=")
-        if limits != "christensen":
-            raise AgrelError("`method` is for the plot against the mean; leave out `method` or `raters`")
+    ratings = frame.lazy()
+    roles: dict[str, Any] = {
+        "subject": subject,
+        "rater": rater,
+        "rating": rating,
+        "by": by,
+        "missing": missing,
+    }
+    if raters is not None and method in (None, "christensen"):
+        method = "bland_altman"
+    points = deviations(ratings, method=method or "christensen", raters=raters, **roles).collect()
+    lines = _lines(ratings, method, raters, roles | {"confidence_level": confidence_level})
+    if method is None and rater is not None and lines["n_raters"].max() == 2:
+        return bland_altman(frame, method="bland_altman", confidence_level=confidence_level, ax=ax, **roles)
 
-    def draw(ratings: Ratings) -> Figure:
-        figure, axes = panels(ratings.n_groups, _PANEL, ax)
-        title_panels(axes, source.columns.by, ratings.group_keys())
-        if pair is not None or (method is None and rater is not None and ratings.n_raters.max() == 2):
-            pairs = [pair or _roster(ratings, group) for group in range(ratings.n_groups)]
-            _classic(axes, ratings.two_raters(pair), pairs, level)
+    keys = lines.columns[: lines.columns.index("quantity")]
+    groups = _by_group(lines, keys)
+    figure, axes = panels(len(groups), _PANEL, ax)
+    title_panels(axes, keys, list(groups))
+    drawn = _by_group(points.drop_nulls("difference"), keys)
+    everyone = None if rater is None or method == "bland_altman" else _roster(points[rater])
+    for panel, (key, own_lines) in zip(axes, groups.items(), strict=True):
+        own = drawn.get(key, points.clear())
+        if method == "bland_altman":
+            _classic(panel, own, own_lines)
         else:
-            _against_the_mean(axes, ratings, limits, level, rating, own_figure=ax is None)
-        for panel in axes:
-            panel.axhline(0, color=INK, linewidth=0.8, zorder=1)
-            panel.spines[["top", "right"]].set_visible(False)
-        return figure
-
-    return source.evaluate(draw, Detail.SUBJECTS)
-
-
-def _roster(ratings: Ratings, group: int) -> list[Any]:
-    assert ratings.rater_names is not None
-    return ratings.rater_names[ratings.roster[1][ratings.roster[0] == group]].to_list()
+            _by_rater(panel, own, everyone, is_first=panel is axes[0], own_figure=ax is None)
+            _against_the_mean(panel, own, None if method == "loess" else own_lines, rating)
+        if own.is_empty():
+            say_empty(panel, NO_PAIRS)
+        panel.axhline(0, color=INK, linewidth=0.8, zorder=1)
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure
 
 
-def _classic(axes: list[Axes], ratings: Ratings, pairs: list[Any], level: float) -> None:
-    groups, first, second = paired_values(ratings)
-    table = bland_altman_table(ratings, level)
-    lines = np.column_stack([table[name] for name in ESTIMATE]).reshape(-1, 3, 3)
-    for group, ax in enumerate(axes):
-        rows, _ = groups.cut(slice(group, group + 1))
-        x, y = first[rows], second[rows]
-        _scatter(ax, (x + y) / 2, x - y, 0, len(x))
-        for name, (value, low, high) in zip(("Bias", "−1.96 SD", "+1.96 SD"), lines[group], strict=True):
-            _limit(ax, name, value, low, high, style="-" if name == "Bias" else "--")
-        if not len(x):
-            say_empty(ax, NO_PAIRS)
-            continue
-        names = [label(name, 30, 1) for name in pairs[group]]
-        ax.set_xlabel(f"Mean of {names[0]} and {names[1]}", **PLAIN)
-        ax.set_ylabel(f"{names[0]} − {names[1]}", **PLAIN)
+def _lines(
+    ratings: pl.LazyFrame, method: str | None, raters: Labels | None, options: dict[str, Any]
+) -> pl.DataFrame:
+    if method == "bland_altman":
+        return limits_of_pair(ratings, raters=raters, **options).collect()
+    if method == "loess":
+        # Only its list of groups is wanted, which is cheapest without raters.
+        options = options | {"rater": None}
+    return limits_of_agreement(
+        ratings, method="jones" if method == "jones" else "christensen", **options
+    ).collect()
 
 
-def _against_the_mean(
-    axes: list[Axes], ratings: Ratings, method: str, level: float, rating: str, *, own_figure: bool
+def _by_group(table: pl.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
+    if not keys:
+        return {(): table} if table.height else {}
+    # `as_dict` would take a name such as "^site$" for a pattern.
+    return {part.row(0)[: len(keys)]: part for part in table.partition_by(pl.selectors.by_name(keys))}
+
+
+def _classic(ax: Axes, points: pl.DataFrame, lines: pl.DataFrame) -> None:
+    _scatter(ax, points["mean"].to_numpy(), points["difference"].to_numpy(), 0, points.height)
+    _draw_lines(ax, lines, {"Bias": "-", "−1.96 SD": "--", "+1.96 SD": "--"})
+    if points.height:
+        first, second = (label(points[name][0], 30, 1) for name in ("rater_a", "rater_b"))
+        ax.set_xlabel(f"Mean of {first} and {second}", **PLAIN)
+        ax.set_ylabel(f"{first} − {second}", **PLAIN)
+
+
+def _against_the_mean(ax: Axes, points: pl.DataFrame, lines: pl.DataFrame | None, rating: str) -> None:
+    if lines is None:
+        curves = points.sort("mean")
+        for name in ("lower_limit", "upper_limit"):
+            ax.plot(curves["mean"].to_numpy(), curves[name].to_numpy(), "--", color=INK, linewidth=1.3)
+    else:
+        _draw_lines(ax, lines, {"Lower limit": "--", "Upper limit": "--"})
+    ax.set_xlabel(f"Mean {label(rating, 40, 1)} of the subject", **PLAIN)
+    ax.set_ylabel("Difference from the mean")
+
+
+def _roster(raters: pl.Series) -> pl.Series:
+    names = raters.unique().sort()
+    return names[reading_order(names.cast(pl.String) if names.dtype == pl.Categorical else names)]
+
+
+def _by_rater(
+    ax: Axes, points: pl.DataFrame, everyone: pl.Series | None, *, is_first: bool, own_figure: bool
 ) -> None:
-    table = deviation_table(ratings, method)
-    limit = None if method == "loess" else upper_limit(ratings, method, level)
-    groups, drawn = Segments(ratings.units.row_group, ratings.n_groups), ~np.isnan(table["difference"])
-    everyone = np.unique(ratings.roster[1])
-    # One legend serves all panels unless they have too many raters between them.
-    shared = len(everyone) <= _MOST_IN_LEGEND
-    for group, ax in enumerate(axes):
-        rows = np.flatnonzero(drawn & (groups.ids == group))
-        x, y, rater = table["mean"][rows], table["difference"][rows], ratings.units.rater[rows]
-        roster = everyone if shared else np.unique(rater)
-        if ratings.rater_names is None or len(roster) > _MOST_IN_LEGEND:
-            _scatter(ax, x, y, 0, len(x))
-        else:
-            roster = roster[reading_order(ratings.rater_names[roster])]
-            # In slices, so that no rater's points hide all the others'.
-            slices = 1 + min(len(x) // _MOST_VECTOR_POINTS, 9)
-            for part in range(slices):
-                for style, code in enumerate(roster):
-                    own = np.flatnonzero(rater == code)[part::slices]
-                    _scatter(ax, x[own], y[own], style, len(x))
-            if not shared or group == 0:
-                _legend(ax, ratings.rater_names[roster].to_list(), for_figure=shared and own_figure)
-        if limit is None:
-            order = x.argsort()
-            for name in ("lower_limit", "upper_limit"):
-                ax.plot(x[order], table[name][rows][order], "--", color=INK, linewidth=1.3)
-        else:
-            upper = np.array([limit[name][group] for name in ESTIMATE])
-            _limit(ax, "Lower limit", *-upper)
-            _limit(ax, "Upper limit", *upper)
-        ax.set_xlabel(f"Mean {label(rating, 40, 1)} of the subject", **PLAIN)
-        ax.set_ylabel("Difference from the mean")
-        if not len(x):
-            say_empty(ax, NO_PAIRS)
+    """A marker for each rater. One legend serves all panels unless they have too many raters between them."""
+    x, y = points["mean"].to_numpy(), points["difference"].to_numpy()
+    is_shared = everyone is None or len(everyone) <= _MOST_IN_LEGEND
+    roster = everyone if everyone is None or is_shared else _roster(points[everyone.name])
+    if roster is None or len(roster) > _MOST_IN_LEGEND:
+        _scatter(ax, x, y, 0, len(x))
+        return
+    rows = [
+        (points[roster.name] == roster[place : place + 1]).arg_true().to_numpy()
+        for place in range(len(roster))
+    ]
+    # In slices, so that no rater's points hide all the others'.
+    slices = 1 + min(len(x) // _MOST_VECTOR_POINTS, 9)
+    for part in range(slices):
+        for style, own in enumerate(rows):
+            _scatter(ax, x[own[part::slices]], y[own[part::slices]], style, len(x))
+    if is_first or not is_shared:
+        _legend(ax, roster.to_list(), for_figure=is_shared and own_figure)
 
 
 def _style(number: int) -> dict[str, Any]:
@@ -193,14 +209,14 @@ def _legend(ax: Axes, names: list[Any], *, for_figure: bool) -> None:
         text.set(text=label(name, 24, 1), **PLAIN)
 
 
-def _limit(ax: Axes, name: str, value: float, one_end: float, other_end: float, style: str = "--") -> None:
-    if np.isnan(value):
-        return
-    ax.axhline(value, color=INK, linestyle=style, linewidth=1.2)
-    if not np.isnan(one_end):
-        ax.axhspan(one_end, other_end, color=INK, alpha=0.1, linewidth=0, zorder=0)
-    shown = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    where = ax.get_yaxis_transform()
-    ax.text(
-        1.01, value, f"{name}\n{shown}".replace("-", "−"), transform=where, va="center", fontsize=8, color=INK
-    )
+def _draw_lines(ax: Axes, lines: pl.DataFrame, styles: dict[str, str]) -> None:
+    """`styles` has a name and a line style for each row."""
+    for (name, style), line in zip(styles.items(), lines.iter_rows(named=True), strict=True):
+        if (value := line["estimate"]) is None:
+            continue
+        ax.axhline(value, color=INK, linestyle=style, linewidth=1.2)
+        if line["ci_lower"] is not None:
+            ax.axhspan(line["ci_lower"], line["ci_upper"], color=INK, alpha=0.1, linewidth=0, zorder=0)
+        shown = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        text = f"{name}\n{shown}".replace("-", "−")
+        ax.text(1.01, value, text, transform=ax.get_yaxis_transform(), va="center", fontsize=8, color=INK)

@@ -8,10 +8,14 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import NO_PAIRS, Reasons, Table
+from polars_agrel._inference.distributions import f_test
 from polars_agrel._ratings.model import Ratings
-from polars_agrel.continuous.crossed import Crossed
-from polars_agrel.continuous.one_way import one_way_variances
-from polars_agrel.continuous.reml import crossed_variances
+from polars_agrel.continuous._crossed import Crossed
+from polars_agrel.continuous._one_way import one_way_variances
+from polars_agrel.continuous._reml import crossed_variances
+
+NOT_CONVERGED = "REML did not converge, so these are only the best values that it found"
 
 
 class Term(NamedTuple):
@@ -21,6 +25,10 @@ class Term(NamedTuple):
     @property
     def mean_sq(self) -> Array:
         return self.sum_sq / np.where(self.df > 0, self.df, np.nan)
+
+    def test_against(self, error: Term) -> Table:
+        f = self.mean_sq / error.mean_sq
+        return {"f": f, "df1": self.df, "df2": error.df, "p_value": f_test(f, self.df, error.df)}
 
 
 class TwoWay(NamedTuple):
@@ -151,6 +159,12 @@ class Layout:
         return (self.n_ratings - self.subjects.sum(self.units.size**2.0) / self.n_ratings) / self.between.df
 
     @cached_property
+    def effective_sizes(self) -> tuple[Array, Array]:
+        """The same for subjects and for raters, where each is adjusted for the other."""
+        table = self.two_way
+        return (self.n_ratings - self.n_raters) / table.subject.df, self.within.df / table.rater.df
+
+    @cached_property
     def is_balanced(self) -> Array:
         return (
             self.subjects.sum(self.units.size != self.subjects.first(self.units.size)[self.units.group]) == 0
@@ -175,3 +189,12 @@ class Layout:
     @cached_property
     def uses_moments(self) -> Array:
         return self.is_complete if self.has_raters else self.is_balanced
+
+    def why_no_model(self, *, two_way: bool) -> Reasons:
+        reasons = [(self.within.df == 0, NO_PAIRS), (self.n_subjects == 1, "there is only one subject")]
+        if two_way:
+            why = "raters share too few subjects to tell their effects from error"
+            reasons.append(
+                (self.two_way.residual.df == 0, why if self.has_raters else "the raters are anonymous")
+            )
+        return [*reasons, (self.between.sum_sq + self.within.sum_sq == 0, "all ratings are the same")]

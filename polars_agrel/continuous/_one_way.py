@@ -5,7 +5,7 @@ import numpy as np
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.progress import progress
-from polars_agrel.continuous.newton import from_search_scale, minimise
+from polars_agrel.continuous._newton import from_search_scale, minimise
 
 
 def one_way_variances(

@@ -11,8 +11,8 @@ from polars_agrel._arrays import cholesky
 from polars_agrel._arrays.laplacian import stacks
 from polars_agrel._arrays.segments import Array, Segments, sparse, sparse_rows
 from polars_agrel._base.progress import progress
-from polars_agrel.continuous.crossed import Crossed
-from polars_agrel.continuous.newton import from_search_scale, minimise
+from polars_agrel.continuous._crossed import Crossed
+from polars_agrel.continuous._newton import from_search_scale, minimise
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array

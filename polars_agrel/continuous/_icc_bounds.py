@@ -1,4 +1,4 @@
-"""Confidence limits for a single-rating intraclass correlation."""
+"""Confidence bounds for the intraclass correlation of a single rating."""
 
 from itertools import permutations
 
@@ -6,36 +6,37 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._inference.distributions import f_quantile, variance_factors
-from polars_agrel.continuous.layout import TwoWay, Variances
+from polars_agrel.continuous._layout import TwoWay, Variances
 
 
-def ratio_limits(
-    subject: Array, error: Array, size: Array, df: tuple[Array, Array], level: float
+def ratio_bounds(
+    subject: Array, error: Array, size: Array, df: tuple[Array, Array], confidence: float
 ) -> list[Array]:
     """For subject / (subject + error), from the F distribution; exact in a balanced design."""
     between = size * subject + error
-    scaled = (between / f_quantile(*df, share) for share in ((1 + level) / 2, (1 - level) / 2))
-    return [(limit - error) / (limit + (size - 1) * error) for limit in scaled]
+    scaled = (between / f_quantile(*df, share) for share in ((1 + confidence) / 2, (1 - confidence) / 2))
+    return [(bound - error) / (bound + (size - 1) * error) for bound in scaled]
 
 
-def satterthwaite_limits(anova: TwoWay, estimate: Array, level: float) -> list[Array]:
-    """Shrout and Fleiss' limits for absolute agreement in a complete design."""
+def satterthwaite_bounds(anova: TwoWay, estimate: Array, confidence: float) -> list[Array]:
+    """Shrout and Fleiss' bounds for absolute agreement in a complete design."""
     subject, rater, error = (term.mean_sq for term in anova)
     n, k = anova.subject.df + 1, anova.rater.df + 1
     from_raters, from_error = k * estimate * rater, (n * (1 + (k - 1) * estimate) - k * estimate) * error
     df = (from_raters + from_error) ** 2 / (
         from_raters**2 / anova.rater.df + from_error**2 / anova.residual.df
     )
-    # With no error of either kind the limits are 1, whatever the degrees of freedom.
+    # With no error of either kind the bounds are 1, whatever the degrees of freedom.
     df = np.where(rater + error == 0, 1, df)
     scaled = (
-        subject / f_quantile(anova.subject.df, df, share) for share in ((1 + level) / 2, (1 - level) / 2)
+        subject / f_quantile(anova.subject.df, df, share)
+        for share in ((1 + confidence) / 2, (1 - confidence) / 2)
     )
-    return [n * (limit - error) / (n * limit + k * rater + (k * n - k - n) * error) for limit in scaled]
+    return [n * (bound - error) / (n * bound + k * rater + (k * n - k - n) * error) for bound in scaled]
 
 
-def large_sample_limits(
-    anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], level: float
+def large_sample_bounds(
+    anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], confidence: float
 ) -> list[Array]:
     """Absolute agreement: the modified large-sample bounds of Ting and others (1990), inverted.
 
@@ -50,7 +51,7 @@ def large_sample_limits(
     slope = np.array([0 * subject, -rater - residual / per_rater, -residual * (1 - 1 / per_rater)])
     df, found = [term.df for term in anova], []
     for side in (-1, 1):
-        above_zero, below_zero = (_ting_form(df, (1, sign, -1), side, level) for sign in (-1, 1))
+        above_zero, below_zero = (_ting_form(df, (1, sign, -1), side, confidence) for sign in (-1, 1))
         # The raters' term changes sign with w. It vanishes at zero, where either form tells the sign.
         spread = np.sqrt(np.maximum(_product(fixed, above_zero, fixed), 0))
         form = 1 - np.where(fixed.sum(axis=0) + side * spread >= 0, above_zero, below_zero)
@@ -63,14 +64,14 @@ def large_sample_limits(
     return found
 
 
-def _ting_form(df: list[Array], signs: tuple[int, int, int], side: int, level: float) -> Array:
+def _ting_form(df: list[Array], signs: tuple[int, int, int], side: int, confidence: float) -> Array:
     """The matrix of V for terms with these signs: Ting's G², H² and their cross terms."""
     form = np.zeros((3, 3, len(df[0])))
     for i, sign in enumerate(signs):
-        form[i, i] = (1 - variance_factors(df[i], level)[sign == side]) ** 2
+        form[i, i] = (1 - variance_factors(df[i], confidence)[sign == side]) ** 2
     for plus, minus in permutations(range(3), 2):
         if signs[plus] > signs[minus]:
-            f = f_quantile(df[plus], df[minus], (1 - side * level) / 2)
+            f = f_quantile(df[plus], df[minus], (1 - side * confidence) / 2)
             cross = ((f - 1) ** 2 - form[plus, plus] * f**2 - form[minus, minus]) / f
             form[plus, minus] = form[minus, plus] = -cross / 2
     return form
