@@ -250,3 +250,25 @@ def test_loess_limits_at_the_extreme_subjects(n):
         weights = (1 - np.abs((x - x[end]) / reach).clip(max=1) ** 3) ** 3
         fit = np.polyfit(x - x[end], y, 1, w=np.sqrt(weights))[1]
         assert_close(points["upper_limit"][end], 1.96 * np.sqrt(np.pi / 2) * fit)
+
+
+def test_loess_limits_stay_open_where_the_error_dies_out():
+    rows = [[x - error, x + error] for x, error in enumerate([9] * 10 + [0] * 10)]
+    assert long(rows).agrel.deviations(method="loess")["upper_limit"].min() > 0.1
+
+
+def test_three_subjects_are_enough_for_lins_interval():
+    result = long([[1, 2], [4, 3], [6, 8]]).agrel.concordance()
+    assert result["ci_lower"].item() < result["estimate"].item() < result["ci_upper"].item()
+
+
+def test_a_narrow_mls_interval_still_holds_the_estimate():
+    frame = pl.concat(random_measurements(site, 5, 2).with_columns(site=site) for site in range(20))
+    result = frame.agrel.icc(by="site", confidence_level=0.2).filter(form="ICC(2,1)")
+    assert result.select(pl.col("estimate").is_between("ci_lower", "ci_upper").all(ignore_nulls=False)).item()
+
+
+def test_the_error_of_a_mean_follows_the_harmonic_size():
+    frame = WITH_GAPS["a panel"]
+    k, sem = stats.hmean(frame["subject"].value_counts()["count"].to_numpy()), frame.agrel.icc()["sem"]
+    assert_close(sem[3:], sem[:3] / np.sqrt(k))

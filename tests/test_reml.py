@@ -15,6 +15,12 @@ TWO_PEAKS = [
     [[-13.5, 27.9, None], [-13.2, None, -5.7], [-13.6, 27.6, None], [None, None, -5.1]],
     [[-3.0, None, None], [-0.9, 2.3, None], [None, 0.2, None], [None, -9.7, None], [-9.0, -9.5, -0.3]],
 ]
+TWO_PANELS = pl.concat(
+    [
+        random_measurements(1, 8, 3),
+        random_measurements(2, 8, 3).with_columns(pl.col("subject", "rater") + 100),
+    ]
+)
 
 
 def dense_best(frame, free):
@@ -47,10 +53,11 @@ def test_a_ridge_is_not_taken_for_a_minimum():
 
 
 @pytest.mark.parametrize("offset", [1e4, 1e6, 1e9])
-@pytest.mark.parametrize(("n", "raters"), [(40, 4), (6, 15)])
+@pytest.mark.parametrize(
+    "frame", [random_measurements(1, 40, 4, gaps=0.2), random_measurements(1, 6, 15, gaps=0.2), TWO_PANELS]
+)
 @pytest.mark.parametrize(("shifted", "other"), [("rater", "subject"), ("subject", "rater")])
-def test_huge_offsets_act_as_fixed_effects(offset, n, raters, shifted, other):
-    frame = random_measurements(1, n, raters, gaps=0.2)
+def test_huge_offsets_act_as_fixed_effects(offset, frame, shifted, other):
     y, ids = frame["rating"].to_numpy(), frame[other].to_numpy()
     contrasts = linalg.null_space(frame[shifted].to_dummies().to_numpy().T.astype(float))
 
@@ -67,6 +74,12 @@ def test_huge_offsets_act_as_fixed_effects(offset, n, raters, shifted, other):
     assert result["note"].null_count() == 3
 
 
+def test_huge_offsets_of_both_factors_leave_the_least_squares_residual():
+    frame = random_measurements(1, gaps=0.2)
+    shifted = frame.with_columns(pl.col("rating") + 1e7 * (pl.col("subject") + pl.col("rater")))
+    assert_close(shifted.agrel.anova()["variance"][2], frame.agrel.anova()["mean_sq"][2], 1e-6)
+
+
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     sites = [random_measurements(1, gaps=gaps).with_columns(site=gaps > 0) for gaps in (0, 0.3)]
     monkeypatch.setattr(newton, "_MOST_ITERATIONS", 1)
@@ -81,3 +94,37 @@ def test_factorising_by_panels_changes_nothing(monkeypatch):
     monkeypatch.setattr(cholesky, "_MOST_AT_ONCE", 5)
     monkeypatch.setattr(cholesky, "_PANEL", 4)
     assert_same(frame.agrel.anova(), want, 1e-6)
+
+
+def test_the_one_way_fit_finds_its_higher_peak():
+    frame = long(
+        [
+            [6.4, 1.9, -11.7, -0.7, -4.3],
+            [-13.8, -4.0, -5.6],
+            [4.1, 0.7, -13.1, -3.2, -8.5, 3.6, -5.0],
+            [8.8],
+            [12.1],
+            [1.1, 0.0, -1.1, -0.0, -6.5],
+        ]
+    )
+    icc, sem = frame.agrel.icc().select("estimate", "sem").row(0)
+    ours = oracle.reml_deviance(frame, sem**2 * np.array([icc / (1 - icc), 0, 1]))
+    assert ours < dense_best(frame, np.array([1, 0, 1])) + 1e-6
+
+
+@pytest.mark.parametrize(
+    "offset",
+    [
+        1e8 * (pl.col("subject") + pl.col("rater")),
+        *(gap * (pl.col("rater") > 50) for gap in (1e7, 1e9)),
+    ],
+)
+def test_separate_panels_too_far_apart_to_fit_say_so(offset):
+    frame = TWO_PANELS.with_columns(pl.col("rating") + offset)
+    assert frame.agrel.anova()["note"].str.contains("did not converge").to_list() == [True] * 3
+
+
+def test_ratings_without_error_give_the_subjects_variance():
+    frame = long([[1, 1, None], [2, 2, 2], [None, 7, 7]])
+    assert_close(frame.agrel.anova()["variance"], [np.var([1, 2, 7], ddof=1), 0, 0])
+    assert_close(frame.agrel.icc().select("estimate", "ci_lower", "ci_upper"), np.ones((6, 3)))

@@ -41,16 +41,21 @@ class Network:
         return cls(nodes, (one_way + one_way.T).tocsr())
 
     @cached_property
-    def _anchors(self) -> Array:
-        """True at one node of each connected component."""
+    def components(self) -> Segments:
+        """The connected component of each node."""
         from scipy.sparse.csgraph import connected_components
 
+        if not len(self.nodes.ids):
+            return Segments(self.nodes.ids, 0)
+        # The matrix is symmetric, so strong components are the same, and need no transposed copy.
+        count, ids = connected_components(self.weights, connection="strong")
+        return Segments(ids, count)
+
+    @cached_property
+    def _anchors(self) -> Array:
+        """True at one node of each connected component."""
         anchors = np.zeros(len(self.nodes.ids), bool)
-        if len(anchors):
-            # The matrix is symmetric, so strong components are the same, and need no transposed copy.
-            anchors[
-                np.unique(connected_components(self.weights, connection="strong")[1], return_index=True)[1]
-            ] = True
+        anchors[np.unique(self.components.ids, return_index=True)[1]] = True
         return anchors
 
     @property

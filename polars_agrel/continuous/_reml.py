@@ -23,13 +23,17 @@ _LEAST_RESIDUAL = 1e-10
 _LEAST_RATIO = 1e-14
 # Where a design falls into separate panels, one of its two ratios must stay below this to be factorised.
 _MOST_RATIO = 1e12
+# The last pivot is what is left of a larger sum. Past this ratio, too few of its digits guide the search.
+_MOST_CANCELLATION = 1e10
 
 
 class _Sums(NamedTuple):
-    """What the likelihood needs of the data. A level is an absorbed one's mean, less the kept effects."""
+    """What the likelihood needs of the data. A base is an absorbed level's mean, less the kept effects."""
 
+    effect: Array
+    """Of each kept level, by least squares."""
     of_classes: Array
-    """The sums of the levels' powers 0, 1 and 2."""
+    """The sums of the bases' powers 0, 1 and 2."""
     of_cells: Array
     """The sums of their powers 0 and 1."""
     residual: Array
@@ -52,21 +56,44 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
         for stack, members in stacks(design.kept, wanted):
             likelihood = _Likelihood(design, sums, stack, members, per_level[stack], bar.update)
             best = minimise(likelihood.deviance, guess[stack], least_df[stack])
-            variances[:, stack] = likelihood.variances(best.point)
-            failed[stack] = ~best.converged | likelihood.is_out_of_reach(best.point)
+            variances[:, stack], is_unsure = likelihood.variances(best.point)
+            failed[stack] = ~best.converged | is_unsure
             likelihood.advance(1)
+    # Where the floor stood in, the effects are as good as fixed, and the residual is that of least squares.
+    variances[2] = np.where(
+        wanted & (sums.residual > design.residual), design.residual / residual_df, variances[2]
+    )
     return design.unswapped(*variances), failed
 
 
 def _sums(design: Crossed) -> _Sums:
-    level = design.by_absorbed.mean(design.value - design.effect[design.by_kept.ids])
-    level -= design.absorbed.mean(level)[design.absorbed.ids]
+    effect, base = _effects_and_bases(design)
     by_class = Segments(design.class_of, len(design.class_size))
     return _Sums(
-        np.array([by_class.sum(level**power) for power in range(3)]),
-        np.array([design.by_cell.lengths, design.by_cell.sum(level[design.by_absorbed.ids])]),
+        effect,
+        np.array([by_class.sum(base**power) for power in range(3)]),
+        np.array([design.by_cell.lengths, design.by_cell.sum(base[design.by_absorbed.ids])]),
         np.maximum(design.residual, _LEAST_RESIDUAL * np.minimum(*design.adjusted_sums)),
     )
+
+
+def _effects_and_bases(design: Crossed) -> tuple[Array, Array]:
+    """Least squares cannot say which factor a separate panel's mean belongs to.
+
+    The likelihood is the same either way, but it keeps its digits only if the more variable one gets it.
+    """
+    panels = design.network.components
+    effect = design.effect - panels.mean(design.effect)[panels.ids]
+    base = design.by_absorbed.mean(design.value - effect[design.by_kept.ids])
+    panel = np.empty(len(base), panels.ids.dtype)
+    panel[design.by_absorbed.ids] = panels.ids[design.by_kept.ids]
+    kept_varies_more = np.less(*design.adjusted_sums)
+    moved = Segments(panel, panels.n).mean(base)
+    effect += moved[panels.ids] * kept_varies_more[design.kept.ids]
+    base -= moved[panel] * kept_varies_more[design.absorbed.ids]
+    return effect - design.kept.mean(effect)[design.kept.ids], base - design.absorbed.mean(base)[
+        design.absorbed.ids
+    ]
 
 
 class _Likelihood:
@@ -88,7 +115,7 @@ class _Likelihood:
         self.classes, chosen = design.classes.items_of(stack)
         self.size, self.count = design.class_size[chosen].astype(float), sums.of_classes[0, chosen]
         self.residual, self.per_level = sums.residual[stack], per_level
-        self.effect, self.df = design.effect[members], design.groups.lengths[stack] - 1
+        self.effect, self.df = sums.effect[members], design.groups.lengths[stack] - 1
         self.has_panels = design.network.n_components[stack] > 1
         self._report, self._work_left = report, float(len(stack))
 
@@ -135,22 +162,25 @@ class _Likelihood:
         self._report(share * self._work_left)
         self._work_left *= 1 - share
 
-    def is_out_of_reach(self, point: Array) -> Array:
+    def _is_out_of_reach(self, point: Array) -> Array:
         return self.has_panels & (from_search_scale(point).min(axis=1) > _MOST_RATIO)
 
     def deviance(self, point: Array) -> Array:
         self.advance(0.05)
         return self._fit(point)[0]
 
-    def variances(self, point: Array) -> Array:
-        """Of the absorbed factor, the kept one and the residual."""
-        ratios = from_search_scale(point) / self.per_level
-        return self._fit(point)[1] * np.array([*ratios.T, np.ones(len(point))])
+    def variances(self, point: Array) -> tuple[Array, Array]:
+        """Of the absorbed factor, the kept one and the residual; and where rounding makes them unsure."""
+        ratios, residual = from_search_scale(point) / self.per_level, self._fit(point)[1]
+        has_cancelled = self.matrix[:, -1, -1] > _MOST_CANCELLATION * residual * self.df
+        return residual * np.array([*ratios.T, np.ones(len(point))]), has_cancelled | self._is_out_of_reach(
+            point
+        )
 
     def _fit(self, point: Array) -> tuple[Array, Array]:
         """The deviance and the residual variance."""
         ratios = from_search_scale(point) + np.array([0, _LEAST_RATIO])
-        ratios[self.is_out_of_reach(point), 1] = _MOST_RATIO
+        ratios[self._is_out_of_reach(point), 1] = _MOST_RATIO
         absorbed, kept = (ratios / self.per_level).T
         inflation = 1 + self.size * absorbed[self.classes.ids]
         weight, matrix, n_kept = 1 / (self.size * inflation), self.matrix, self.width - 2
@@ -165,6 +195,7 @@ class _Likelihood:
         matrix[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
         to_data += pulled - origin / kept[:, None]
         square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
+        matrix[:, -1, -1] *= 1 + 1e-14  # so that rounding cannot make the last pivot negative
         pivots = cholesky.pivots(matrix)
         determinants = (
             self.classes.sum(self.count * np.log(inflation))
