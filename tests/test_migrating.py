@@ -67,9 +67,8 @@ def test_irrcac_keeps_subjects_rated_once(ours, theirs, weights):
         peer = raw.CAC(wide(frame).to_pandas(), weights=weights or "identity", categories=SCALE, digits=12)
         want = getattr(peer, theirs)()["est"]
         got = getattr(frame.agrel, ours)(weights=weights, ci="wald", unpaired="keep")
-        assert_close(got.select("estimate", "se").row(0), [want["coefficient_value"], want["se"]])
-        if not got["n_unpaired"].item():
-            assert_close(got.select("ci_lower", "ci_upper").row(0), want["confidence_interval"])
+        figures = [want["coefficient_value"], want["se"], *want["confidence_interval"]]
+        assert_close(got.select("estimate", "se", "ci_lower", "ci_upper").row(0), figures)
 
 
 @pytest.mark.filterwarnings("ignore:::pingouin")
