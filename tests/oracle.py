@@ -139,7 +139,7 @@ def split_severity(counts, d, whole_scale=False):
     step = np.average(d[used[:-1], used[1:]], weights=totals[:-1] + totals[1:])
     split, anywhere = (np.mean([d[pair] for pair in permutations(some, 2)]) for some in (used, range(len(d))))
     error = max(*seen, step) ** 0.6 * (max(split, anywhere) if whole_scale else split) ** 0.4
-    error = max(error, min(np.clip(len(counts) / 8, 1, 3) * step, 0.6 * split))
+    error = max(error, min(np.clip(counts.sum() ** 0.5 / 3, 1, 3) * step, 0.6 * split))
     return error / split if whole_scale else min(error / split, 1)
 
 

@@ -99,6 +99,8 @@ class PseudoSubjects:
         if whole_scale:
             by_chance = np.maximum(split, profiles.scale_distance / (1 - 1 / profiles.scale_size))
         error = np.maximum(largest, step) ** _TRUST * by_chance ** (1 - _TRUST)
-        unseen = np.minimum(np.clip(profiles.n_subjects / 8, 1, 3) * step, 0.6 * split)
+        unseen = np.minimum(
+            np.clip(np.sqrt(profiles.n_subjects * profiles.mean_size) / 3, 1, 3) * step, 0.6 * split
+        )
         severity = np.maximum(error, unseen) / split
         return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)
