@@ -45,6 +45,12 @@ HARMLESS = {
         ),
         {},
     ),
+    **{
+        f"{mark!r} in {name}": (sometimes(name, pl.col(name).str.replace("^(.)", "${1}" + mark)), {})
+        for name in CLEAN.columns
+        for mark in ("\0", "\u200b", "\u200d", "\ufeff")
+    },
+    "1 and 1.0": (sometimes("rating", pl.format("{}.0", "rating"), NUMBERS.cast({"rating": pl.String})), {}),
     "null": (with_row(rating=None), {}),
     "blank": (with_row(rating="  "), {}),
     "NaN": (with_row(NUMBERS, rating=np.nan), {}),
@@ -86,15 +92,15 @@ def test_same_as_clean(run, frame, options):
 FRACTIONS = long(np.linspace(0, 1, 300).reshape(100, 3).tolist())
 IN_THE_DATA = {
     "label case": (sometimes("rating", pl.lit("Y")), {}, ["'Y', 'y'", "categories="]),
-    "number spelling": (with_row(NUMBERS.cast({"rating": pl.String}), rating="1.0"), {}, ["'1', '1.0'"]),
+    "number spelling": (with_row(NUMBERS.cast({"rating": pl.String}), rating="01"), {}, ["'01', '1'"]),
+    "weights on words": (CLEAN, {"weights": "linear"}, ["'n', 'y'", "categories="]),
+    "a matrix on words": (CLEAN, {"weights": np.eye(2)}, ["'n', 'y'", "categories="]),
     "float noise": (
         with_row(NUMBERS.with_columns(pl.col("rating") * 0.3), rating=0.1 + 0.2),
         {},
         ["0.30000000000000004"],
     ),
     "full stop": (with_row(rating="y."), {}, ["'y', 'y.'"]),
-    "padding": (with_row(rater="A\0"), {}, ["A\\x00"]),
-    "invisible mark": (with_row(rating="y\u200b"), {}, ["y\\u200b"]),
     "rater case": (with_row(rater="a"), {}, ["'A', 'a'", "Enum"]),
     "group case": (with_row(site="North"), {"by": "site"}, ["'North', 'north'"]),
     **{
@@ -143,8 +149,6 @@ IN_THE_CALL = [
     ("fleiss_kappa", {"rating": "rater"}, "two roles"),
     ("fleiss_kappa", {"by": pl.col("site")}, "column names"),
     ("fleiss_kappa", {"by": "estimate"}, "'estimate'; rename"),
-    ("fleiss_kappa", {"weights": "linear"}, "pl.col('rating').str.strip_chars().cast(pl.Float64)"),
-    ("fleiss_kappa", {"weights": "linear", "categories": ["1", "2", "5"]}, "numbers stored as text"),
     ("fleiss_kappa", {"weights": "cubic"}, "'quadratic'"),
     ("fleiss_kappa", {"weights": [[0, 1], [1, 0]]}, "1 on the diagonal"),
     ("fleiss_kappa", {"weights": [[1, 0], [0.5, 1]]}, "symmetric"),
@@ -162,9 +166,9 @@ IN_THE_CALL = [
     ("fleiss_kappa", {"unpaired": True}, "`unpaired`"),
     ("cohen_kappa", {"raters": "AB"}, "two different names"),
     ("conger_kappa", {"rater": None}, "who gave each rating"),
-    ("krippendorff_alpha", {"level": "ordinal"}, "categories="),
     ("krippendorff_alpha", {"level": "masi"}, "must be a List"),
     ("accuracy", {}, "either `reference=`"),
+    ("accuracy", {"reference": ["A", "B"]}, "one rater"),
     ("accuracy", {"truth": "estimate"}, "cast one"),
     ("compare", {"between": "site", "paired": "yes"}, "True or False"),
     ("heterogeneity", {"across": "site", "by": "site"}, "both"),

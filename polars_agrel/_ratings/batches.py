@@ -10,8 +10,11 @@ import polars as pl
 
 from polars_agrel._arrays.keys import run_lengths
 from polars_agrel._arrays.segments import Array
-from polars_agrel._ratings.columns import Columns, is_text, unnamed
+from polars_agrel._ratings.columns import Columns, is_free_text, is_text, unnamed
 from polars_agrel._ratings.encoding import Encoded, encode, fits_numpy
+from polars_agrel._ratings.id_style import IdStyle
+from polars_agrel._ratings.repeated_header import reject_repeated_header
+from polars_agrel._ratings.spelling import join_texts, tidy_all
 
 # An id within a batch plus the batch's own offset then stays below 2**31.
 NARROW_SPAN = 2**30
@@ -33,6 +36,8 @@ class Batch:
     no_subject: Array | None
     coded: dict[str, Encoded]
     measurements: pl.Series | None
+    id_styles: list[IdStyle]
+    """One for each of the subject's columns of free text."""
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
@@ -53,10 +58,20 @@ class BatchReader:
         dtypes = [columns.schema[name] for name in columns.subject]
         self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
 
-    def subject_ids(self, rows: pl.DataFrame, chosen: Array | None = None) -> list[pl.Series]:
-        return [
-            _tidy_ids(ids if chosen is None else ids[chosen]) for ids in unnamed(rows, self.columns.subject)
-        ]
+    def subject_ids(
+        self, rows: pl.DataFrame, chosen: Array | None = None
+    ) -> tuple[list[pl.Series], list[IdStyle]]:
+        tidied, styles = [], []
+        for column in unnamed(rows, self.columns.subject):
+            ids = column if chosen is None else column[chosen]
+            if is_text(ids.dtype) or ids.dtype == pl.Null:
+                texts = ids.cast(pl.String)
+                joined = join_texts(texts)
+                ids = tidy_all(texts, joined)
+                if is_free_text(column.dtype):
+                    styles.append(IdStyle.of(ids, joined if ids is texts else join_texts(ids)))
+            tidied.append(ids.fill_nan(None) if ids.dtype.is_float() else ids)
+        return tidied, styles
 
     def subject_words(self, ids: list[pl.Series]) -> list[Array]:
         """Integer ids as they are. Others as a 96-bit hash: 1e-13 odds of a clash in 1e8 subjects."""
@@ -83,14 +98,17 @@ class BatchReader:
             for role, names in self.roles.items()
             if names and not (role == "rating" and self.measured)
         }
+        measurements = unnamed(selected, self.roles["rating"])[0] if self.measured else None
+        found = [
+            pair for role in coded for pair in zip(self.roles[role], coded[role].dictionary, strict=True)
+        ]
+        found += [] if measurements is None else [(self.columns.rating, measurements)]
+        reject_repeated_header(selected, self.columns, found)
         starts = self._run_starts(selected)
-        ids = self.subject_ids(selected, starts)
+        ids, styles = self.subject_ids(selected, starts)
         words, offset = [], 0
         if self.keep_subjects:
-            # Enums stay as they are, to be sorted by level.
-            raw = unnamed(selected, self.columns.subject)
-            kept = [old if isinstance(old.dtype, pl.Enum) else new for old, new in zip(raw, ids, strict=True)]
-            coded["subject"] = encode(kept, in_order=False)
+            coded["subject"] = _encode(unnamed(selected, self.columns.subject))
         else:
             words = self.subject_words(ids)
         if words and self.exact_ids and selected.height:
@@ -107,14 +125,9 @@ class BatchReader:
             runs,
             np.logical_or.reduce(blanks) if blanks else None,
             coded,
-            unnamed(selected, self.roles["rating"])[0] if self.measured else None,
+            measurements,
+            styles,
         )
-
-
-def _tidy_ids(ids: pl.Series) -> pl.Series:
-    if is_text(ids.dtype) or ids.dtype == pl.Null:
-        return ids.cast(pl.String).str.strip_chars()
-    return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
 def _blank_rows(ids: pl.Series) -> Array | None:

@@ -16,6 +16,11 @@ def is_text(dtype: Any) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+def is_free_text(dtype: Any) -> bool:
+    """An Enum's levels are declared, so they are never taken for misspellings of each other."""
+    return isinstance(dtype, pl.String | pl.Categorical)
+
+
 def literal(name: str) -> pl.Expr:
     """The column of exactly this name, even one that looks like a pattern."""
     return pl.selectors.by_name(name).as_expr()

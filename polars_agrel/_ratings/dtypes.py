@@ -13,7 +13,7 @@ def common_dtype(dtypes: set[Any]) -> Any:
     if len(dtypes) == 1:
         return dtypes.pop()
     if all(dtype.is_integer() or dtype == pl.Boolean for dtype in dtypes):
-        return pl.Int64
+        return pl.Int128 if any(dtype in (pl.Int128, pl.UInt64) for dtype in dtypes) else pl.Int64
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in dtypes):
         return pl.Float64
     if any(dtype.is_nested() for dtype in dtypes):

@@ -43,21 +43,8 @@ def check_names(columns: Columns, codebook: Codebook, roster: tuple[Array, Array
         reject_lookalikes(column, names)
     if columns.extra is not None and (extras := codebook.names("extra")) is not None:
         reject_lookalikes(columns.extra, extras)
-    raters, labels = codebook.names("rater"), codebook.names("rating")
-    if columns.rater is None or raters is None:
-        return
-    reject_lookalikes(columns.rater, raters, together=roster)
-    both_text = labels is not None and labels.dtype == raters.dtype == pl.String
-    if (
-        both_text
-        and labels is not None
-        and columns.rating in labels.to_list()
-        and columns.rater in raters.to_list()
-    ):
-        raise AgrelError(
-            f"the header is repeated among the rows: rater {columns.rater!r} gave the rating "
-            f"{columns.rating!r}; filter those rows out"
-        )
+    if columns.rater is not None and (raters := codebook.names("rater")) is not None:
+        reject_lookalikes(columns.rater, raters, together=roster)
 
 
 def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicates) -> NoReturn:
@@ -100,7 +87,7 @@ def _subject_ids(frame: AnyFrame, reader: BatchReader, id_names: list[str], word
     selected = frame.lazy().select(pl.selectors.by_name(reader.columns.subject))
 
     def culprits(batch: pl.DataFrame) -> pl.DataFrame:
-        ids = reader.subject_ids(batch)
+        ids, _ = reader.subject_ids(batch)
         named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(
             word=reader.subject_words(ids)[0]
         )

@@ -11,28 +11,42 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.columns import is_text
 from polars_agrel._ratings.encoding import Dictionary, Encoded, encode
-from polars_agrel._ratings.spelling import fold_case, lookalikes, tidy
+from polars_agrel._ratings.spelling import fold_case, lookalikes, spellings, tidy, tidy_all
+
+# Up to so many names, Python is quicker than starting Polars.
+_FEW_NAMES = 100
 
 
 def read_names(found: Dictionary) -> Encoded:
-    return encode([_tidied(names) for names in found])
+    """Names that differ invisibly are one. Each is shown as spelt, if it has only one spelling."""
+    keys = [comparable(names) for names in found]
+    dictionary, codes = encode(keys)
+    return Encoded(list(map(_as_spelt, dictionary, keys, found)), codes)
 
 
-def read_ids(found: Dictionary) -> Encoded:
-    """For subject ids, whose text the streaming step has tidied already."""
-    return encode([_tidied(ids) if isinstance(ids.dtype, pl.Enum) else ids for ids in found])
-
-
-def _tidied(names: pl.Series) -> pl.Series:
+def comparable(names: pl.Series) -> pl.Series:
+    """The names tidied, with null for blank."""
     if isinstance(names.dtype, pl.Enum):
         levels = names.dtype.categories.to_list()
-        # Levels that differ only in space become the tidy one, or else the first.
+        # Levels that differ invisibly become the tidy one, or else the first.
         level_of = {tidy(level): level for level in reversed(levels)}
         level_of |= {level: level for level in levels if tidy(level) == level} | {None: None}
         return pl.Series([level_of[tidy(name)] for name in names.to_list()], dtype=names.dtype)
-    if is_text(names.dtype):
+    if not is_text(names.dtype):
+        return names.fill_nan(None) if names.dtype.is_float() else names
+    if len(names) <= _FEW_NAMES:
         return pl.Series([tidy(name) for name in names.to_list()], dtype=pl.String)
-    return names.fill_nan(None) if names.dtype.is_float() else names
+    return tidy_all(names.cast(pl.String)).replace("", None)
+
+
+def _as_spelt(names: pl.Series, keys: pl.Series, found: pl.Series) -> pl.Series:
+    if not is_text(keys.dtype) or keys.equals(found):
+        return names
+    shown = spellings(found.unique().to_list())
+    if isinstance(names.dtype, pl.Enum):
+        # The tidy spelling need not be a level.
+        shown = {key: text for key, text in shown.items() if text != key}
+    return pl.Series([shown.get(tidy(name), name) for name in names.to_list()], dtype=names.dtype)
 
 
 def reject_lookalikes(column: str, names: pl.Series, together: tuple[Array, Array] | None = None) -> None:

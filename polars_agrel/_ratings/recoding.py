@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -13,9 +13,9 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.batches import Batch
 from polars_agrel._ratings.dtypes import as_common, common_dtype
-from polars_agrel._ratings.encoding import Dictionary, unify
+from polars_agrel._ratings.encoding import Dictionary, Encoded, encode, unify
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import read_ids, read_names
+from polars_agrel._ratings.names import read_names
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.sets import read_sets
 from polars_agrel._ratings.subjects import SubjectKeys
@@ -75,13 +75,11 @@ class Codebook:
             both = [values for (values,) in found["rating"] + found.pop("extra")]
             dtype = common_dtype({values.dtype for values in both})
             found["rating"] = [[as_common(values, values.dtype, dtype)] for values in both]
-        readers = {
-            "subject": read_ids,
-            "rating": partial(read_sets, scale) if scale.kind == "sets" else scale.read,
-        }
         values, tables = {}, {}
         for role, dictionaries in found.items():
-            values[role], tables[role] = unify(dictionaries, readers.get(role, read_names))
+            values[role], tables[role] = unify(
+                dictionaries, _label_reader(scale) if role == "rating" else read_names
+            )
         if extra_is_label:
             tables["extra"] = tables["rating"][len(batches) :]
         return cls(values, tables, SubjectKeys.choose(batches))
@@ -108,6 +106,18 @@ class Codebook:
             self.values.get("subject", []),
             self.names("extra"),
         )
+
+
+def _label_reader(scale: Scale) -> Callable[[Dictionary], Encoded]:
+    return partial(read_sets, scale) if scale.kind == "sets" else scale.read
+
+
+def is_rated(values: pl.Series, scale: Scale) -> Array:
+    """Which of some ratings, as the frame holds them, are not missing."""
+    if scale.kind == "measurements":
+        return ~np.isnan(scale.measure(values))
+    dictionary, codes = encode([values], in_order=False)
+    return np.asarray(_label_reader(scale)(dictionary).codes[codes] != NOT_RATED)
 
 
 def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple[Rows, Array]:

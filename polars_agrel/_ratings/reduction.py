@@ -25,7 +25,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.ordering import by_subject
 from polars_agrel._ratings.partition import ROWS_PER_PART, Partition
 from polars_agrel._ratings.recoding import Codebook, Rows, recode
-from polars_agrel._ratings.scale import Scale
+from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.units import Units
 from polars_agrel._reduction.threads import Threads
 
@@ -37,6 +37,8 @@ class Detail(Enum):
 
     COUNTS = auto()
     RATERS = auto()
+    UNRATED_ROWS = auto()
+    """As `RATERS`, and a subject's rows with no rating stay, each before any rating by its rater."""
     SUBJECTS = auto()
     SUBJECT_IDS = auto()
 
@@ -71,8 +73,11 @@ class Reduction:
     def _checked_rows(self, codebook: Codebook, batch: Batch, number: int) -> Rows:
         rows, rated = recode(batch, number, codebook, self.scale)
         check_ids(self.columns, codebook, rows, rated, batch.no_subject)
+        kept = rated
+        if self.detail is Detail.UNRATED_ROWS:
+            kept = np.ones_like(rated) if batch.no_subject is None else ~batch.no_subject
         batch.release()
-        return rows if rated.all() else rows.take(np.flatnonzero(rated))
+        return rows if kept.all() else rows.take(np.flatnonzero(kept))
 
     def _gather_in_parts(self, batches: list[Rows]) -> _Gathered:
         partition = Partition.choose(batches)
@@ -98,14 +103,16 @@ class Reduction:
         return done[0]
 
     def _compress(self, units: Units) -> Units:
-        if self.detail in (Detail.COUNTS, Detail.RATERS):
-            return units.merged(by_rater=self.detail is Detail.RATERS)
+        if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS):
+            return units.merged(by_rater=self.detail is not Detail.COUNTS)
         key = pack(units.group, units.origin) if self.detail is Detail.SUBJECT_IDS else units.group
         return units if is_sorted(key) else units.take(sort_order(key))
 
     def _gather(self, rows: Rows) -> _Gathered:
         # The same rater may rate a subject once in each round, but not once for each true label.
         voter = rows.rater if rows.extra is None or self.extra_is_label else pack(rows.extra, rows.rater)
+        if self.detail is Detail.UNRATED_ROWS:
+            voter = pack(voter, (rows.value != NOT_RATED).view(np.int8))
         ordering = by_subject(rows, voter)
         starts = np.flatnonzero(ordering.heads)
         firsts = starts if ordering.order is None else ordering.order.take(starts)
@@ -121,6 +128,8 @@ class Reduction:
         duplicates = []
         if self.columns.rater is not None:
             is_new = ordering.heads | run_heads(units.rater if voter is rows.rater else ordering.apply(voter))
+            if self.detail is Detail.UNRATED_ROWS:
+                is_new |= units.value == NOT_RATED
             if not is_new.all():
                 duplicates = [rows.take(ordering.apply(np.arange(len(voter)))[~is_new])]
         return _Gathered(self._compress(units), distinct_pairs(rows.group, rows.rater), duplicates)

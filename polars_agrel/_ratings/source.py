@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -19,7 +20,8 @@ from polars_agrel._ratings.dtypes import common_dtype
 from polars_agrel._ratings.faults import report_duplicates
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reduction import Detail, Reduction
-from polars_agrel._ratings.scale import Kind, Scale
+from polars_agrel._ratings.rules import check_subjects, check_truth, check_values
+from polars_agrel._ratings.scale import NOT_RATED, Kind, Scale
 from polars_agrel._reduction.threads import Threads
 
 # A DataFrame this short is one batch, and the query engine would only add its start-up time.
@@ -148,6 +150,8 @@ class Source(Generic[Frame]):
                 ).to_frame(),
                 schema={"batch": pl.Object},
                 streamable=True,
+                # After a plan is serialised, Polars no longer takes one Object dtype to equal another.
+                validate_output_schema=False,
             )
         )
 
@@ -166,4 +170,14 @@ class Source(Generic[Frame]):
         ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report, self.threads).run(
             batches
         )
+        self._check(batches, ratings, detail)
         return self.threads.map(compute, [ratings])[0]
+
+    def _check(self, batches: list[Batch], ratings: Ratings, detail: Detail) -> None:
+        rated = ratings
+        if detail is Detail.UNRATED_ROWS:
+            rated = ratings.with_units(ratings.units.where(ratings.units.value != NOT_RATED))
+        check_subjects(self.frame, self.columns, self.scale, batches, rated)
+        check_values(self.scale, rated)
+        if self._extra_is_label:
+            check_truth(replace(self.scale, column=str(self.columns.extra)), ratings)

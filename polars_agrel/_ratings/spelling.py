@@ -6,9 +6,21 @@ from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 # A comma before exactly three digits may mark thousands, so "1,000" is no spelling of 1.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(e[+-]?\d{1,4})?", re.ASCII)
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff")) | {0x2212: "-", 0x2019: "'"}
+# Padding, soft hyphens, zero-width marks, marks of direction and variation selectors.
+_ZERO_WIDTH = re.compile(
+    "[\0\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
+_OTHER_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+_PLAIN_MARKS = {0x2212: "-", 0x2019: "'"}
+_DASH = re.compile("[\u2010-\u2015]")
+# A dash with a space on one side only is a sign, as in "grade -1" and "ER- PR+".
+_SEPARATOR = re.compile(r"((?<![^\W\d_])[^\W\d_]+|\d)(?:[ _]+|-+| -+ |_-_)(?=([^\W\d_]+|\d))")
+_SPACE_BY_A_MARK = re.compile(r" (?=[^\w-]|-$)|(?<=[^\w-]) ")
 _SOUNDS_MISSING = frozenset(
     ("na", "n/a", "n.a", "<na>", "nan", "null", "\\n", "missing", ".", "?", "-", "--", "–", "—")
 ) | frozenset(("#n/a", "#na", "#null!", "#num!", "#ref!", "#value!", "#div/0!", "#name?"))
@@ -16,16 +28,50 @@ TOTALS = frozenset(("total", "totals", "grand total", "sum", "all"))
 
 
 def tidy(value: Any) -> Any:
-    """Text without surrounding space and with accents in one form; None if it is blank."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip()) or None
-    return value
+    """Text without surrounding space and without differences that cannot be seen; None if it is blank."""
+    if not isinstance(value, str):
+        return value
+    if not value.isascii() or "\0" in value:
+        value = unicodedata.normalize("NFC", _OTHER_SPACE.sub(" ", _ZERO_WIDTH.sub("", value)))
+    return value.strip() or None
+
+
+def join_texts(texts: pl.Series) -> bytes:
+    """All the texts with commas between them, which is many times quicker to search than each in turn."""
+    return texts.str.join(",").cast(pl.Binary).item() or b""
+
+
+def tidy_all(texts: pl.Series, joined: bytes | None = None) -> pl.Series:
+    """`tidy` for a column, taking only the steps that it needs. Blank text stays, as empty text."""
+    joined = join_texts(texts) if joined is None else joined
+    codes = np.frombuffer(joined, np.uint8)
+    least, is_ascii = codes.min(initial=127), codes.max(initial=0) < 128
+    if is_ascii and least > ord(" "):
+        return texts
+    if not is_ascii or least == 0:
+        text = joined.decode()
+        if has_zero_width := _ZERO_WIDTH.search(text):
+            texts = texts.str.replace_all(_ZERO_WIDTH.pattern, "")
+        if _OTHER_SPACE.search(text):
+            texts = texts.str.replace_all(_OTHER_SPACE.pattern, " ")
+        if has_zero_width or not unicodedata.is_normalized("NFC", text):
+            texts = texts.str.normalize("NFC")
+    return texts.str.strip_chars()
+
+
+def spellings(texts: Iterable[str | None]) -> dict[str, str]:
+    """For each tidy text, how a result shows it: as spelt if it has one spelling, so that it joins back."""
+    shown: dict[str, str] = {}
+    for text in texts:
+        if text is not None and (key := tidy(text)) is not None:
+            shown[key] = text if shown.get(key, text) == text else key
+    return shown
 
 
 def fold_case(text: str) -> str:
     """The text without the differences that a reader would not take for another name."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+        text = unicodedata.normalize("NFKC", _ZERO_WIDTH.sub("", text)).translate(_PLAIN_MARKS)
     text = " ".join(text.casefold().split())
     return text.rstrip(".") or text
 
@@ -36,6 +82,21 @@ def fold(value: Any) -> str | Decimal:
         value = f"{value:.15g}"
     text = fold_case(str(value))
     return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
+
+
+def fold_separators(value: Any) -> str | Decimal:
+    """Like `fold`, and spaces, underscores and kinds of dash between words are all one."""
+    folded = fold(value)
+    if isinstance(folded, Decimal) or folded.isalpha():
+        return folded
+    return fold(_SEPARATOR.sub(_joined, _SPACE_BY_A_MARK.sub("", _DASH.sub("-", folded))))
+
+
+def _joined(match: re.Match[str]) -> str:
+    before, after = match.groups()
+    # Without their separator, "1-2" would be 12 and "I-II" would be "III".
+    is_range = before.isdigit() == after.isdigit() and (before.isdigit() or max(len(before), len(after)) < 3)
+    return before + "-" * is_range
 
 
 def is_number(value: Any) -> bool:

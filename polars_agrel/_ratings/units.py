@@ -99,9 +99,9 @@ class Units:
         if not len(self.size):
             return self
         if by_rater:
-            codes = pack(self.rater, self.value)
+            # Keys may not be negative, and a rating or a true label that is missing is -1.
+            codes = pack(self.rater, self.value.astype(np.int64) + 1 if self.value.min() < 0 else self.value)
             if self.extra is not None:
-                # Keys may not be negative, and a true label that is missing is -1.
                 codes = pack(self.extra.astype(np.int64) + 1, codes)
         else:
             codes = self.value

@@ -71,9 +71,12 @@ def as_attribute(name: Any) -> str | float:
 
 
 def _index(labels: pl.Series) -> Array:
-    """In a type that netCDF can hold, which has no decimals and no times of day."""
-    if labels.dtype.is_decimal():
-        labels = labels.cast(pl.Float64)
+    """In a type that netCDF can hold, which has no decimals, no 128-bit integers and no times of day."""
+    if labels.dtype.is_decimal() or labels.dtype in (pl.Int128, pl.UInt128):
+        is_whole = all(number == int(number) for number in labels.drop_nulls())
+        narrow = labels.cast(pl.Int64 if is_whole else pl.Float64, strict=False)
+        is_exact = narrow.null_count() == labels.null_count() and narrow.n_unique() == len(labels)
+        labels = narrow if is_exact else labels.cast(pl.String)
     if labels.dtype == pl.Time:
         labels = labels.dt.to_string()
     if labels.null_count() and not labels.dtype.is_temporal():

@@ -67,7 +67,8 @@ ONE_CATEGORY = "only one category was used, so agreement cannot be told from cha
 def rating_kind(weights: Weights, level: str | None = None) -> Kind:
     require_choice("level", level, (*get_args(Level), None))
     if level is None:
-        return "labels" if weights is None else "grades"
+        # A DataArray of weights names its categories, so they need no order.
+        return "labels" if weights is None else "classes" if hasattr(weights, "dims") else "grades"
     return "classes" if level == "nominal" else "sets" if level in ("jaccard", "masi") else "values"
 
 

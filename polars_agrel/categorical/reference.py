@@ -1,11 +1,12 @@
 """Raters against a reference standard: sensitivity, specificity and predictive values."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import distinct_pairs
+from polars_agrel._arrays.keys import distinct_pairs, run_heads
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError, listed
@@ -31,7 +32,7 @@ _WHY_NONE = {
 
 @documented(
     reference="The rater whose ratings are taken as true.",
-    truth="In place of `reference`, a column of true labels, given on any or all of a subject's ratings.",
+    truth="In place of `reference`, a column of true labels, given on any or all of a subject's rows.",
 )
 def accuracy(
     frame: Frame,
@@ -49,7 +50,14 @@ def accuracy(
     """Each rater's sensitivity, specificity and predictive values, for each category against the rest.
 
     Rows are keyed by `rater`, `category` and `measure`. Only subjects with a true label count;
-    `n_subjects` is the denominator of each estimate, and the interval is Wilson's.
+    the interval is Wilson's.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        The keys, `estimate` with `ci_lower` and `ci_upper`, its denominator `n_subjects`, `n_unanswered`
+        and `note`. `n_unanswered` counts the subjects with a true label where this rater's row has no
+        rating; they are in no estimate.
 
     References
     ----------
@@ -66,28 +74,77 @@ def accuracy(
     """
     if (reference is None) == (truth is None):
         raise AgrelError("give either `reference=`, the name of a rater, or `truth=`, the name of a column")
+    if isinstance(reference, pl.Expr | Iterable) and not isinstance(reference, str | bytes):
+        raise AgrelError(
+            f"`reference` takes the name of one rater; got {reference!r}. "
+            "For true labels, put them in a column and name it in `truth=`"
+        )
     extra = None if truth is None else ("truth", truth)
     source = Source(frame, subject, rater, rating, by, categories, missing, extra=extra)
     level = require_level(confidence_level)
     if truth is not None:
         _require_comparable(source.columns.schema, rating, truth)
 
-    def compute(ratings: Ratings) -> Table:
-        if truth is not None:
-            return _measures(ratings, ratings.units, _from_column(ratings, truth), level)
-        units = ratings.units
-        assert ratings.rater_names is not None
-        is_reference = units.rater == (
-            look_up("reference", [reference], ratings.rater_names)[0] if len(units.size) else 0
+    def check(ratings: Ratings) -> None:
+        if len(_WHY_NONE) * len(ratings.roster[0]) * len(ratings.labels) <= size_limits.RESULT_ROWS.most:
+            return
+        judging = _Judging.of(ratings, reference, truth)
+        size_limits.RESULT_ROWS.check(
+            len(_WHY_NONE) * judging.scales.sizes[judging.roster[0]].sum(),
+            "`accuracy`",
+            "use fewer raters or categories at a time",
         )
-        known = np.full(len(units.size), NOT_RATED)
-        known[units.rows.ids[is_reference]] = units.value[is_reference]
-        others = units.numbered().where(~is_reference)
-        return _measures(ratings, others, known[others.origin], level)
+
+    def compute(ratings: Ratings) -> Table:
+        return _measures(ratings, _Judging.of(ratings, reference, truth), level)
 
     keys = {"rater": source.require_raters("accuracy"), "category": source.scale.category_dtype}
-    schema = keys | {"measure": pl.Enum(list(_WHY_NONE))} | ESTIMATE | integers("n_subjects") | NOTE
-    return source.derive(compute, schema, Detail.RATERS)
+    schema = (
+        keys
+        | {"measure": pl.Enum(list(_WHY_NONE))}
+        | ESTIMATE
+        | integers("n_subjects", "n_unanswered")
+        | NOTE
+    )
+    return source.derive(compute, schema, Detail.UNRATED_ROWS, check=check)
+
+
+class _Judging(NamedTuple):
+    """Who is judged, on which rows, against which true labels."""
+
+    units: Units
+    """One row for each subject and rater who is judged, rated or not."""
+    known: Array
+    """The true category of each unit, or `NOT_RATED`."""
+    scales: GroupScales
+    roster: tuple[Array, Array]
+
+    @classmethod
+    def of(cls, ratings: Ratings, reference: Any, truth: str | None) -> "_Judging":
+        units, names = ratings.units, ratings.rater_names
+        assert names is not None
+        is_rated = units.value != NOT_RATED
+        # Of a rater's rows for a subject, the last is the one with a rating, if any is.
+        is_judged = np.roll(run_heads(units.rows.ids) | run_heads(units.rater), -1)
+        is_judged &= names.is_not_null().to_numpy()[units.rater]
+        if truth is not None:
+            known = _from_column(ratings, truth)
+        else:
+            is_reference = units.rater == (
+                look_up("reference", [reference], names)[0] if len(units.size) else 0
+            )
+            known = np.full(len(units.size), NOT_RATED)
+            known[units.rows.ids[is_reference & is_rated]] = units.value[is_reference & is_rated]
+            is_judged &= ~is_reference
+        has_truth = known != NOT_RATED
+        # A true label belongs to the scale even if no rater used it.
+        use_group = np.concatenate((units.row_group[is_rated], units.group[has_truth]))
+        use_category = np.concatenate((units.value[is_rated], known[has_truth]))
+        scales = GroupScales.of(
+            ratings.labels, ratings.is_declared, use_group, use_category, ratings.n_groups
+        )
+        judged = units.numbered().where(is_judged)
+        return cls(judged, known[judged.origin], scales, distinct_pairs(judged.row_group, judged.rater))
 
 
 def _require_comparable(schema: pl.Schema, rating: str, truth: str) -> None:
@@ -114,22 +171,20 @@ def _from_column(ratings: Ratings, column: str) -> Array:
     return known
 
 
-def _measures(ratings: Ratings, units: Units, known: Array, level: float) -> Table:
+def _measures(ratings: Ratings, judging: _Judging, level: float) -> Table:
     assert ratings.rater_names is not None
-    has_truth = known != NOT_RATED
-    # A true label belongs to the scale even if no rater used it.
-    use_group = np.concatenate((ratings.units.row_group, units.group[has_truth]))
-    use_category = np.concatenate((ratings.units.value, known[has_truth]))
-    scales = GroupScales.of(ratings.labels, ratings.is_declared, use_group, use_category, ratings.n_groups)
-    group, rater = distinct_pairs(units.row_group, units.rater)
-    size_limits.RESULT_ROWS.check(
-        4 * scales.sizes[group].sum(), "`accuracy`", "use fewer raters or categories at a time"
-    )
+    units, known, scales, (group, rater) = judging
     rows, entries = scales.entries.items_of(scales.of_group[group])
-
-    judged = units.numbered().where(has_truth[units.rows.ids])
     width = len(ratings.rater_names)
-    judge = (group * width + rater).searchsorted(judged.row_group * width + judged.rater)
+
+    def roster_entries(chosen: Units) -> Array:
+        return np.asarray((group * width + rater).searchsorted(chosen.row_group * width + chosen.rater))
+
+    has_truth, is_rated = (known != NOT_RATED)[units.rows.ids], units.value != NOT_RATED
+    unanswered = units.where(has_truth & ~is_rated)
+    n_unanswered = np.bincount(roster_entries(unanswered), unanswered.row_frequency, len(group))
+    judged = units.numbered().where(has_truth & is_rated)
+    judge = roster_entries(judged)
     true = known[judged.origin].repeat(judged.size)
 
     def count(category: Array, weight: Array) -> Array:
@@ -158,6 +213,7 @@ def _measures(ratings: Ratings, units: Units, known: Array, level: float) -> Tab
             "ci_lower": lower,
             "ci_upper": upper,
             "n_subjects": trials,
+            "n_unanswered": n_unanswered[rows.ids],
             "note": notes([(trials == 0, why)]),
         }
     return interleave("measure", tables)

@@ -60,7 +60,7 @@ def contingency_table(
     >>> table.sel(site="Winnipeg", category_a="Probable", category_b="Certain").item()
     33
     """
-    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing)
+    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing, "classes")
     _check_room(source)
     source.require_raters("contingency_table")
     pair = require_two("raters", raters)

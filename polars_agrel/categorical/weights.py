@@ -14,6 +14,7 @@ from polars_agrel._base.vocabulary import WeightFamily, Weights
 from polars_agrel._ratings.model import GroupScales
 from polars_agrel._ratings.scale import Scale
 from polars_agrel._ratings.spelling import fold, is_number, tidy
+from polars_agrel._ratings.text_numbers import label_numbers
 from polars_agrel.categorical.metrics import Kernel, Metric, Nominal, Pairwise, Quadratic
 
 _KERNELS: dict[str, Kernel] = {
@@ -68,8 +69,9 @@ class Family(Weighting):
 
     def metric(self, scales: GroupScales) -> Metric:
         entries = scales.entries
-        if scales.labels.dtype.is_numeric() and self.name != "ordinal":
-            value = scales.labels.to_numpy().astype(float)[scales.category]
+        numbers = label_numbers(scales.labels)
+        if self.name != "ordinal" and not np.isnan(numbers).any():
+            value = numbers[scales.category]
         else:
             value = entries.positions + 1.0
         least, greatest = entries.min(value)[entries.ids], entries.max(value)[entries.ids]
@@ -121,9 +123,12 @@ class Matrix(Weighting):
 
     def rows_for(self, categories: list[Any]) -> Array:
         row_of = {label: row for row, label in enumerate(self.labels or [])}
-        if absent := [label for label in categories if label not in row_of]:
+        # A number finds its row whether it is stored as text, as a Decimal or as a float.
+        number_rows = {fold(label): row for label, row in row_of.items() if is_number(label)}
+        rows = [row_of.get(tidy(label), number_rows.get(fold(label))) for label in categories]
+        if absent := [label for label, row in zip(categories, rows, strict=True) if row is None]:
             raise AgrelError(f"`weights` has no row for {listed(absent)}; its labels are {listed(row_of)}")
-        return np.array([row_of[label] for label in categories], np.int64)
+        return np.array(rows, np.int64)
 
 
 @dataclass(frozen=True)
@@ -156,11 +161,9 @@ def from_weights(weights: Weights, scale: Scale) -> Weighting:
         return Unweighted()
     if isinstance(weights, str):
         require_choice("weights", weights, get_args(WeightFamily))
-        _require_order(scale, f"`weights={weights!r}`", weights)
         return Family(weights, f"{weights} weights")
     matrix = _matrix(weights)
     if matrix.labels is None:
-        _require_order(scale, "a matrix of `weights`", "ordinal")
         matrix.require_size([] if scale.declared is None else [len(scale.declared)])
     elif scale.declared is not None:
         matrix.rows_for(scale.declared.to_list())
@@ -174,32 +177,8 @@ def from_level(level: str, scale: Scale) -> Weighting:
     if level == "nominal":
         return Unweighted(clause)
     family = "quadratic" if level == "interval" else level
-    _require_order(scale, f"`level={level!r}`", family)
     # Ordinal alpha takes its distances from the data, not from the scale.
     return Unweighted(clause) if level == "ordinal" else Family(family, clause)
-
-
-def _require_order(scale: Scale, what: str, family: str) -> None:
-    if scale.is_numeric:
-        return
-    if scale.declared is None:
-        raise AgrelError(
-            f"{what} needs an ordered scale, but column {scale.column!r} is text; give the order with "
-            f"`categories=[...]` or an Enum or, if it holds numbers, cast it: {scale.cast_hint}"
-        )
-    labels = scale.declared.to_list()
-    if family == "ordinal" or len(labels) < 2 or not all(map(is_number, labels)):
-        return
-    # Text counts by position and numbers by value, so refuse where the two would disagree.
-    values = np.array([float(fold(label)) for label in labels])
-    steps = np.diff(values, prepend=0) if family == "ratio" else np.diff(values)
-    if not np.allclose(
-        np.abs(steps) if family == "circular" else steps, 1 if family == "circular" else steps[0]
-    ):
-        raise AgrelError(
-            f"{what} depends on the values of {listed(labels)}, which are numbers stored as text; "
-            f"give `categories=` as numbers, or cast the column: {scale.cast_hint}"
-        )
 
 
 def _matrix(weights: Any) -> Matrix:

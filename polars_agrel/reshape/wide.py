@@ -12,7 +12,9 @@ from polars_agrel._ratings.columns import Columns, is_text, require_free_names, 
 from polars_agrel._ratings.encoding import encode
 from polars_agrel._ratings.names import look_up, read_names
 from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.repeated_header import reject_repeated_header
 from polars_agrel._ratings.source import Source
+from polars_agrel._ratings.spelling import tidy_all
 
 
 @documented(
@@ -56,10 +58,11 @@ def to_wide(
 
 def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[Any] | None) -> pl.DataFrame:
     assert columns.rater is not None
+    reject_repeated_header(long, columns, zip(long.columns, unnamed(long, long.columns), strict=True))
     values = unnamed(long, [columns.rating])[0]
     rated = values.is_not_null() & (values.is_not_nan() if values.dtype.is_float() else True)
     if is_text(values.dtype):
-        rated &= values.cast(pl.String).str.strip_chars() != ""
+        rated &= tidy_all(values.cast(pl.String)) != ""
     is_rated = rated.fill_null(False).to_numpy()
     # The usual checks of ids and repeats, whatever the ratings themselves are.
     marks = long.with_columns(pl.Series(columns.rating, np.where(is_rated, 0.0, np.nan)))
@@ -73,7 +76,8 @@ def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[
         return tidied.dictionary, tidied.codes[found.codes]
 
     (subjects, row), ((names,), code) = numbered(keys), numbered([columns.rater])
-    wanted = names.drop_nulls().to_list() if wanted is None else wanted
+    if wanted is None:
+        wanted = [name.strip() if isinstance(name, str) else name for name in names.drop_nulls().to_list()]
     require_free_names(keys + [str(name) for name in wanted], ())
     size_limits.RESHAPED_CELLS.check(len(subjects[0]) * len(wanted), "a wide frame", "choose fewer `raters=`")
     wide = [ids.cast(columns.schema[name]).alias(name) for name, ids in zip(keys, subjects, strict=True)]

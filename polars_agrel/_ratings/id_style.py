@@ -1,0 +1,52 @@
+"""How a batch's text ids are written: enough to rule out, at little cost, that two are spellings of one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+
+
+class IdStyle(NamedTuple):
+    letters: frozenset[str]
+    """Those of ASCII."""
+    has_other_capitals: bool
+    has_leading_zeros: bool
+    lengths: frozenset[int]
+    """The least and the greatest."""
+
+    @classmethod
+    def of(cls, ids: pl.Series, joined: bytes) -> IdStyle:
+        """`joined` has all the ids, with a comma between them."""
+        codes = np.frombuffer(b"," + joined, np.uint8)
+        # Unsigned bytes wrap around, so what is below the start of a range lands above its end.
+        first_letter, last = ord("A") + int((codes - np.uint8(ord("A"))).min()), int(codes.max())
+        possible = map(chr, range(first_letter, min(last, ord("z")) + 1))
+        text = "" if last < 128 else joined.decode()
+        lengths = ids.str.len_bytes().drop_nulls().to_numpy()
+        return cls(
+            frozenset(letter for letter in possible if letter.isalpha() and ord(letter) in joined),
+            any(not mark.isascii() and mark != mark.lower() for mark in set(text)),
+            _has_leading_zeros(codes),
+            frozenset((int(lengths.min()), int(lengths.max())) if len(lengths) else ()),
+        )
+
+
+def _has_leading_zeros(codes: Array) -> bool:
+    is_digit = codes - np.uint8(ord("0")) < 10
+    return bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any())
+
+
+def may_hold_twins(styles: Sequence[IdStyle]) -> bool:
+    """Twins need a letter in both cases, or leading zeros in ids of unequal length."""
+    letters = {letter for style in styles for letter in style.letters}
+    lengths = {length for style in styles for length in style.lengths}
+    return (
+        any(letter.swapcase() in letters for letter in letters)
+        or any(style.has_other_capitals for style in styles)
+        or (len(lengths) > 1 and any(style.has_leading_zeros for style in styles))
+    )

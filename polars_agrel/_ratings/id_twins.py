@@ -1,0 +1,74 @@
+"""Subject ids that differ only in case or leading zeros, and so split one subject's ratings in two."""
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._ratings.columns import Columns, is_free_text, unnamed
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import comparable
+from polars_agrel._ratings.recoding import is_rated
+from polars_agrel._ratings.scale import Scale
+
+# Zeros after a decimal point are not leading.
+_LEADING_ZEROS = r"(^|[^\d.]|\D\.)0+(\d)"
+
+
+def has_gaps(ratings: Ratings) -> bool:
+    """A split subject lacks some of its group's raters."""
+    units = ratings.units
+    if ratings.rater_names is not None:
+        return bool((units.size != ratings.n_raters[units.group]).any())
+    return bool((units.size != Segments(units.group, ratings.n_groups).max(units.size)[units.group]).any())
+
+
+def reject_twins(frame: AnyFrame, columns: Columns, scale: Scale) -> None:
+    """Only a hash of each id was kept, so this takes a second look at the data."""
+    keys = {f"key{number}": name for number, name in enumerate(dict.fromkeys(columns.by + columns.subject))}
+    roles = keys | {"rating": columns.rating} | ({} if columns.rater is None else {"rater": columns.rater})
+    rows = frame.lazy().select(pl.selectors.by_name(name).alias(role) for role, name in roles.items())
+    texts = [
+        key for key, name in keys.items() if name in columns.subject and is_free_text(columns.schema[name])
+    ]
+
+    twins = _twins(rows.select(*keys).unique().collect(), texts)
+    if twins.is_empty():
+        return
+    rows_of_twins = rows.join(twins.lazy(), on=list(keys), nulls_equal=True).collect()
+    rated = rows_of_twins.filter(is_rated(rows_of_twins["rating"], scale))
+    # Anonymous ratings cannot show that anyone rated both spellings.
+    rater = pl.int_range(pl.len()) if columns.rater is None else comparable(rated["rater"])
+    split = (
+        rated.with_columns(rater=rater)
+        .group_by("family")
+        .agg(
+            pl.col("spelling").unique(),
+            pl.col("rater").n_unique(),
+            n=pl.struct("spelling", "rater").n_unique(),
+        )
+        .filter(pl.col("spelling").list.len() > 1, pl.col("rater") == pl.col("n"))
+    )
+    if split.is_empty():
+        return
+    family = rated.filter(pl.col("family") == split["family"].min())
+    key = next(key for key in texts if comparable(family[key]).n_unique() > 1)
+    name, pair = keys[key], comparable(family[key]).unique().sort().head(2)
+    raise AgrelError(
+        f"column {name!r} has ids that differ only in case or leading zeros, such as {listed(pair)}, and no "
+        "rater rated both; spell them one way or, if they are different subjects, declare that with an "
+        f"Enum: `frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
+    )
+
+
+def _twins(ids: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
+    """The ids that have a twin, with a number for each `spelling` and for each `family` of spellings."""
+    tidied = pl.DataFrame(dict(zip(ids.columns, map(comparable, unnamed(ids, ids.columns)), strict=True)))
+    folded = tidied.with_columns(pl.col(texts).str.to_lowercase().str.replace_all(_LEADING_ZEROS, "${1}${2}"))
+    hashes = folded.hash_rows().to_numpy()
+    ordered = np.sort(hashes)
+    shared = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
+    return ids[shared].with_columns(
+        spelling=tidied[shared].to_struct().rank("dense"), family=folded[shared].to_struct().rank("dense")
+    )

@@ -1,0 +1,40 @@
+"""The input rules that need the ratings gathered by subject, in the order in which they are tried."""
+
+from dataclasses import replace
+
+from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._ratings.batches import Batch
+from polars_agrel._ratings.columns import Columns
+from polars_agrel._ratings.id_style import may_hold_twins
+from polars_agrel._ratings.id_twins import has_gaps, reject_twins
+from polars_agrel._ratings.missing_codes import reject_missing_codes
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.scale import NOT_RATED, Scale
+from polars_agrel._ratings.scores import reject_scores
+
+
+def check_subjects(
+    frame: AnyFrame, columns: Columns, scale: Scale, batches: list[Batch], ratings: Ratings
+) -> None:
+    styles_by_column = zip(*(batch.id_styles for batch in batches), strict=True)
+    if any(map(may_hold_twins, styles_by_column)) and has_gaps(ratings):
+        reject_twins(frame, columns, scale)
+
+
+def check_values(scale: Scale, ratings: Ratings) -> None:
+    if scale.declared is not None or scale.kind == "sets":
+        return
+    units, labels = ratings.units, ratings.labels
+    if not scale.codes_are_real:
+        reject_missing_codes(scale, units, labels, ratings.n_groups)
+    if scale.kind == "labels":
+        reject_scores(scale.column, units, labels)
+
+
+def check_truth(scale: Scale, ratings: Ratings) -> None:
+    """True labels are on the ratings' scale, and may hold the same codes."""
+    units = ratings.units
+    assert units.extra is not None
+    truths = replace(units, value=units.extra).where(units.extra != NOT_RATED)
+    if scale.declared is None and not scale.codes_are_real:
+        reject_missing_codes(scale, truths, ratings.labels, ratings.n_groups)

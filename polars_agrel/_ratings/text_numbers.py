@@ -1,0 +1,59 @@
+"""Numbers that were stored as text, as they are in a file with one `NA` among them."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, NoReturn
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._ratings.spelling import fold, is_number, sounding_missing
+
+
+def number_in(text: str) -> Decimal | None:
+    """The number that the text spells. A comma could mark decimals or thousands, so it spells none."""
+    number = fold(text)
+    return number if isinstance(number, Decimal) and "," not in text else None
+
+
+def label_numbers(labels: pl.Series) -> Array:
+    """The value of each label, and NaN for a word."""
+    if labels.dtype.is_numeric():
+        return labels.cast(pl.Float64).to_numpy()
+    if labels.dtype != pl.String:
+        return np.full(len(labels), np.nan)
+    return np.array([number_in(text) for text in labels.to_list()], float)
+
+
+def parse(column: str, texts: pl.Series, is_unrated: Callable[[Any], bool]) -> Array:
+    """Measurements, with NaN where the text is blank or a word that means not rated."""
+    numbers = texts.cast(pl.Float64, strict=False).to_numpy()
+    unread = np.flatnonzero(~np.isfinite(numbers) & texts.is_not_null().to_numpy())
+    if not len(unread):
+        return numbers
+    odd = texts[unread]
+    number_of = {text: number_in(text) for text in odd.unique().to_list() if not is_unrated(text)}
+    if words := sorted(text for text, number in number_of.items() if number is None):
+        reject_words(column, words, "where numbers are needed")
+    numbers = numbers.copy()
+    numbers[unread] = np.array([number_of.get(text) for text in odd.to_list()], float)
+    return numbers
+
+
+def reject_words(column: str, words: list[str], why: str) -> NoReturn:
+    """Name the likeliest reason why a column of numbers holds this text."""
+    with_commas = [text for text in words if "," in text and is_number(text.replace(",", ""))]
+    if with_commas:
+        replace = f".with_columns(pl.col({column!r}).cast(pl.String).str.replace_all"
+        raise AgrelError(
+            f"column {column!r} holds {listed(with_commas, most=4)}, where a comma could mark decimals or "
+            f"thousands; for thousands, use `{replace}(',', ''))`; for decimals, "
+            f"read the file with `decimal_comma=True` or use `{replace}(',', '.'))`"
+        )
+    codes = sounding_missing(words) or words[:4]
+    raise AgrelError(
+        f"column {column!r} holds text, such as {listed(words, most=4)}, {why}; correct it or, if it "
+        f"means not rated, list it in `missing=`, as in `missing={codes!r}`"
+    )
