@@ -168,7 +168,7 @@ def test_accuracy_matches_scikit_learn(run, seed):
     truth = frame.filter(rater=0).select("subject", truth="rating")
     with_truth = frame.filter(pl.col("rater") > 0).join(truth, on="subject", how="left")
     assert_same(run(with_truth, "accuracy", truth="truth"), result)
-    for rater, category, measure, *found in result.drop("note").iter_rows():
+    for rater, category, measure, *found in result.drop("n_unanswered", "note").iter_rows():
         own = with_truth.filter(rater=rater).drop_nulls()
         tn, fp, fn, tp = (
             confusion_matrix(own["truth"] == category, own["rating"] == category).ravel().tolist()

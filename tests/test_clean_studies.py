@@ -68,8 +68,10 @@ KINDS = {
 def study(random, draw):
     n, m = random.choice([10, 20, 50, 300]), random.choice([2, 3, 6])
     table = draw(random, (n, m), random.choice([0.1, 0.5, 0.9, 1]))
-    ids = random.choice(["{}", "P{:03}", "Case {}", "scan_{}_S{:02}"])
-    subjects = np.repeat([ids.format(i, i % 7) for i in range(n)], m)
+    ids = random.choice(["{}", "P{:03}", "Case {}", "scan_{}_S{:02}", "words"])
+    spelt = str.maketrans("0123456789", "abcdefghij")
+    names = [str(i).translate(spelt) if ids == "words" else ids.format(i, i % 7) for i in range(n)]
+    subjects = np.repeat(names, m)
     frame = pl.DataFrame({"subject": subjects, "rater": np.tile(np.arange(m), n), "rating": table.ravel()})
     return frame.filter(random.random(n * m) >= random.choice([0, 0.25]))
 

@@ -210,3 +210,18 @@ def test_decimal_categories_come_back_as_decimals():
     frame = long([["0.1", "0.1"], ["0.3", "0.1"]]).cast({"rating": pl.Decimal(3, 1)})
     assert frame.agrel.specific_agreement()["category"].to_list() == [Decimal("0.1"), Decimal("0.3")]
     assert frame.agrel.fleiss_kappa(categories=[0.1, 0.2, 0.3])["n_categories"][0] == 3
+
+
+@pytest.mark.parametrize("ids", [[f"p{i}" for i in range(12)], list("abcdefghijkl")])
+@pytest.mark.parametrize(("kind", "line"), [("sums", (35, 37, 35)), ("means", (2.92, 3.08, 2.92))])
+@pytest.mark.parametrize("name", ["icc", "fleiss_kappa"])
+def test_a_melted_row_of_totals_is_named_and_the_offered_fix_works(run, ids, kind, line, name):
+    def named(rows):
+        return long(rows).with_columns(pl.col("subject").replace_strict(range(13), [*ids, "Gesamt"]))
+
+    frame = named([*GRADES, line])
+    with pytest.raises(agrel.AgrelError, match=f"'Gesamt' holds the {kind}") as error:
+        run(frame, name)
+    fixed = eval("frame" + re.search(r"`(.+?)`", str(error.value))[1])
+    assert_same(run(fixed, name), run(GRADED, name))
+    assert run(named([*GRADES, (3, 3, 3)]), name)["n_subjects"][0] == 13

@@ -1,4 +1,4 @@
-"""How a batch's text ids are written: enough to rule out, at little cost, that two are spellings of one."""
+"""How a batch's text ids are written: enough to spare most data the rules that take a second look at ids."""
 
 from __future__ import annotations
 
@@ -16,13 +16,16 @@ class IdStyle(NamedTuple):
     """Those of ASCII."""
     has_other_capitals: bool
     has_leading_zeros: bool
+    has_words: bool
+    """Whether an id has no digit, as "Total" has none."""
     lengths: frozenset[int]
     """The least and the greatest."""
 
     @classmethod
     def of(cls, ids: pl.Series, joined: bytes) -> IdStyle:
         """`joined` has all the ids, with a comma between them."""
-        codes = np.frombuffer(b"," + joined, np.uint8)
+        codes = np.frombuffer(b"," + joined + b",", np.uint8)
+        is_digit = codes - np.uint8(ord("0")) < 10
         # Unsigned bytes wrap around, so what is below the start of a range lands above its end.
         first_letter, last = ord("A") + int((codes - np.uint8(ord("A"))).min()), int(codes.max())
         possible = map(chr, range(first_letter, min(last, ord("z")) + 1))
@@ -31,14 +34,18 @@ class IdStyle(NamedTuple):
         return cls(
             frozenset(letter for letter in possible if letter.isalpha() and ord(letter) in joined),
             any(not mark.isascii() and mark != mark.lower() for mark in set(text)),
-            _has_leading_zeros(codes),
+            bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any()),
+            _has_words(codes, is_digit),
             frozenset((int(lengths.min()), int(lengths.max())) if len(lengths) else ()),
         )
 
 
-def _has_leading_zeros(codes: Array) -> bool:
-    is_digit = codes - np.uint8(ord("0")) < 10
-    return bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any())
+def _has_words(codes: Array, is_digit: Array) -> bool:
+    is_comma = codes == ord(",")
+    # Most ids end in a digit, which is quicker to see.
+    if not (is_comma[1:] > is_digit[:-1]).any():
+        return False
+    return b",," in codes[is_digit | is_comma].tobytes()
 
 
 def may_hold_twins(styles: Sequence[IdStyle]) -> bool:

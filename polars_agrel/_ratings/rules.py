@@ -11,6 +11,7 @@ from polars_agrel._ratings.missing_codes import reject_missing_codes
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.scores import reject_scores
+from polars_agrel._ratings.summary_subjects import could_be_sheets, reject_summary_subjects
 
 
 def check_subjects(
@@ -19,6 +20,9 @@ def check_subjects(
     styles_by_column = zip(*(batch.id_styles for batch in batches), strict=True)
     if any(map(may_hold_twins, styles_by_column)) and has_gaps(ratings):
         reject_twins(frame, columns, scale)
+    has_words = any(style.has_words for batch in batches for style in batch.id_styles[-1:])
+    if has_words and scale.declared is None and could_be_sheets(ratings, scale):
+        reject_summary_subjects(frame, columns, scale)
 
 
 def check_values(scale: Scale, ratings: Ratings) -> None:
