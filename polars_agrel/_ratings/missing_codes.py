@@ -24,6 +24,7 @@ MISFIT = 2
 """How many times further than usual a code lies from its subject's other ratings."""
 LEAST_RATINGS = 8
 LEAST_SUBJECTS_AT_END = 4
+MOST_NEGATIVE_CODES = 3
 _SAMPLE = 1000
 
 
@@ -167,7 +168,9 @@ def _is_code(code: float, real: _Range, units: Units) -> bool:
     from_code, usual = _disagreements(code, is_real, units)
     if distance > FAR:
         return from_code > MISFIT * usual and from_code > abs(code - end)
-    # The sign is the only other evidence, so the subjects must come from all over the scale.
+    # The sign is the only other evidence, so it must be rare, and on subjects from all over the scale.
+    if len(np.unique(units.value[units.value < 0])) > MOST_NEGATIVE_CODES:
+        return False
     return (
         real.is_lone_negative(code)
         and from_code > MISFIT * usual
