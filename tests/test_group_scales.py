@@ -56,7 +56,7 @@ def test_groups_that_are_compared_share_one_scale(run, categories):
     options = {"coefficient": "gwet_ac", "weights": "linear"}
     want = SITES.agrel.gwet_ac(by="site", weights="linear", categories=SCALE)["estimate"]
     # A third site's labels have nothing to do with a comparison of the other two.
-    three = pl.concat([SITES, long([[9, 9]], site="far")])
+    three = pl.concat([SITES, long([[7, 7]], site="far")])
     options["categories"] = categories
     result = run(three, "compare", between="site", groups=["east", "west"], paired=False, **options)
     assert_close(result.select("estimate_a", "estimate_b").row(0), want)

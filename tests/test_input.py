@@ -218,6 +218,7 @@ def test_numbers_are_weighted_by_value(run):
         ("subject\trater\trating\n1\tA\ty\n", "separator='\\t'"),
         ("sep=;\nsubject;rater;rating\n", "skip_rows=1"),
         ("My study,,\nsubject,rater,rating\n1,A,y\n", "skip_rows"),
+        ("My study,__UNNAMED__1,__UNNAMED__2\nsubject,rater,rating\n", "header_row"),
         ("subject, rater, rating\n1,A,y\n", "rater=' rater'"),
         ("subject,rater,rating\r1,A,y\r1,B,n\r", "eol_char"),
         ("subject,ann,bob\n1,y,n\n", "from_wide"),

@@ -143,7 +143,10 @@ def test_an_enum_of_numbers_counts_by_value():
 
 
 @pytest.mark.parametrize(("name", "options"), [STATISTICS[0], *STATISTICS[2:]])
-@pytest.mark.parametrize(("pattern", "fix"), [("{},000", 0), ("{},5", 1)])
+@pytest.mark.parametrize(
+    ("pattern", "fix"),
+    [("{},000", 0), ("{},000", 1), ("{},5", 0), ("1.00{},5", 0), ("1 00{},5", 0), ("1,00{}.5", 0)],
+)
 def test_a_comma_is_ambiguous_and_the_offered_fix_works(name, options, pattern, fix):
     frame = GRADED.with_columns(rating=pl.format(pattern, "rating"))
     with pytest.raises(agrel.AgrelError, match="decimals or thousands") as error:

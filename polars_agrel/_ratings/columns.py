@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,9 @@ import polars as pl
 
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import AnyFrame, Names
+
+# What Polars calls a column with no heading, in a CSV file or in a workbook.
+_NO_HEADING = re.compile(r"^\s*$|_duplicated_|^__UNNAMED__")
 
 
 def is_text(dtype: Any) -> bool:
@@ -72,8 +76,11 @@ def _likely_cause(name: str, argument: str, present: list[str]) -> str:
         return f"Pass `{argument}={near[0]!r}`, or rename that column"
     if cause := wrong_separator(present):
         return cause
-    if len(present) == 1 or any(not found.strip() or "_duplicated_" in found for found in present[1:]):
-        return "A title row may have been read as the header: read the file with `skip_rows=`"
+    if len(present) == 1 or any(map(_NO_HEADING.search, present[1:])):
+        return (
+            "A title row may have been read as the header: read the file with `skip_rows=`, "
+            "or a workbook with `read_options={'header_row': n}`"
+        )
     wide = "" if argument not in ("rater", "rating") else "; for one column per rater, call `from_wide` first"
     return f"Name the right one with `{argument}=`{wide}"
 

@@ -53,6 +53,11 @@ def _is_among(values: Array, codes: Array) -> Array:
     return np.asarray(codes.take(codes.searchsorted(values), mode="clip") == values)
 
 
+def is_long_code(values: Array) -> Array:
+    """Which values are usual codes of two digits or more, wherever they lie."""
+    return _is_among(values, _LONG_CODES)
+
+
 def reject_missing_codes(scale: Scale, units: Units, labels: pl.Series, n_groups: int) -> None:
     if scale.kind != "measurements":
         numbers = label_numbers(labels)
@@ -63,7 +68,7 @@ def reject_missing_codes(scale: Scale, units: Units, labels: pl.Series, n_groups
             if not labels.filter(is_word).str.contains(r"\d").any():
                 _reject(scale, numbers[is_code].tolist(), "among labels that are words")
             return
-        may_hide_in_a_group = n_groups > 1 and _is_among(numbers, _LONG_CODES).any()
+        may_hide_in_a_group = n_groups > 1 and is_long_code(numbers).any()
         if not (may_hide_in_a_group or _outlying(numbers[~is_word])):
             return
         if is_word.any():
@@ -202,12 +207,12 @@ def _codes_in_a_group(units: Units, n_groups: int) -> list[float]:
     sizes = np.bincount(units.group, units.size, n_groups).astype(np.int64)
     groups = Segments.of_lengths(sizes[sizes > 0])
     for extreme in (groups.max(units.value), groups.min(units.value)):
-        is_doubtful = _is_among(extreme, _LONG_CODES)
+        is_doubtful = is_long_code(extreme)
         if not is_doubtful.any():
             continue
         is_small = np.abs(units.value) * (1 + VERY_FAR) <= np.abs(extreme).repeat(groups.lengths)
         others = ~is_small & is_doubtful.repeat(groups.lengths)
-        others[others] = ~_is_among(units.value[others], _LONG_CODES)
+        others[others] = ~is_long_code(units.value[others])
         is_doubtful &= (groups.sum(others) == 0) & (groups.sum(is_small) >= LEAST_RATINGS)
         for group in np.flatnonzero(sizes)[is_doubtful].tolist():
             own = units.subset(slice(group, group + 1))

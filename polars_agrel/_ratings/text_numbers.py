@@ -1,5 +1,6 @@
 """Numbers that were stored as text, as they are in a file with one `NA` among them."""
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -9,7 +10,10 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
-from polars_agrel._ratings.spelling import fold, is_number, sounding_missing
+from polars_agrel._ratings.spelling import fold, sounding_missing
+
+_THOUSANDS = re.compile(r"[+-]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?")
+_DECIMALS = re.compile(r"[+-]?(\d*|\d{1,3}([.\s']\d{3})+),\d+")
 
 
 def number_in(text: str) -> Decimal | None:
@@ -44,16 +48,29 @@ def parse(column: str, texts: pl.Series, is_unrated: Callable[[Any], bool]) -> A
 
 def reject_words(column: str, words: list[str], why: str) -> NoReturn:
     """Name the likeliest reason why a column of numbers holds this text."""
-    with_commas = [text for text in words if "," in text and is_number(text.replace(",", ""))]
-    if with_commas:
-        replace = f".with_columns(pl.col({column!r}).cast(pl.String).str.replace_all"
-        raise AgrelError(
-            f"column {column!r} holds {listed(with_commas, most=4)}, where a comma could mark decimals or "
-            f"thousands; for thousands, use `{replace}(',', ''))`; for decimals, "
-            f"read the file with `decimal_comma=True` or use `{replace}(',', '.'))`"
-        )
+    if with_commas := [text for text in words if _THOUSANDS.fullmatch(text) or _DECIMALS.fullmatch(text)]:
+        _reject_commas(column, with_commas)
     codes = sounding_missing(words) or words[:4]
     raise AgrelError(
         f"column {column!r} holds text, such as {listed(words, most=4)}, {why}; correct it or, if it "
         f"means not rated, list it in `missing=`, as in `missing={codes!r}`"
+    )
+
+
+def _reject_commas(column: str, texts: list[str]) -> NoReturn:
+    """Offer only the readings that fit every one of these texts."""
+    as_text = f".with_columns(pl.col({column!r}).cast(pl.String)"
+    fixes = {}
+    if all(map(_THOUSANDS.fullmatch, texts)):
+        fixes["thousands"] = f"use `{as_text}.str.replace_all(',', ''))`"
+    if all(map(_DECIMALS.fullmatch, texts)):
+        marks = r"[.\s']" if any("." in text for text in texts) else r"[\s']"
+        fixes["decimals"] = (
+            f"use `{as_text}.str.replace_all({marks!r}, '').str.replace(',', '.'))`, "
+            "or read the file with `decimal_comma=True`"
+        )
+    advice = "; ".join(f"for {meaning}, {fix}" for meaning, fix in fixes.items())
+    raise AgrelError(
+        f"column {column!r} holds {listed(texts, most=4)}, where a comma could mark decimals or thousands; "
+        + (advice or "the column has both, so write its numbers one way")
     )

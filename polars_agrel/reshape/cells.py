@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.columns import is_text
+from polars_agrel._ratings.missing_codes import is_long_code
 from polars_agrel._ratings.spelling import fold, sounding_missing, tidy
 
 EMPTY = -1
@@ -61,7 +62,7 @@ def is_empty(values: pl.Series) -> bool:
 
 
 def without_codes(numbers: Array) -> Array:
-    is_code = np.isin(numbers, [99, 999, 9999, -9, -99, -999])
+    is_code = is_long_code(numbers) | (numbers == -9)
     rest = numbers[~is_code & ~np.isnan(numbers)]
     if not is_code.any() or not len(rest):
         return numbers
