@@ -264,7 +264,7 @@ def test_three_subjects_are_enough_for_lins_interval():
 
 def test_a_narrow_mls_interval_still_holds_the_estimate():
     frame = pl.concat(random_measurements(site, 5, 2).with_columns(site=site) for site in range(20))
-    result = frame.agrel.icc(by="site", confidence_level=0.2).filter(form="ICC(2,1)")
+    result = frame.agrel.icc(by="site", confidence_level=0.05).filter(form="ICC(2,1)")
     assert result.select(pl.col("estimate").is_between("ci_lower", "ci_upper").all(ignore_nulls=False)).item()
 
 

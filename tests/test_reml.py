@@ -48,7 +48,7 @@ def test_the_higher_of_two_peaks_is_found(rows, monkeypatch):
 
 def test_a_ridge_is_not_taken_for_a_minimum():
     start = newton.to_search_scale(np.ones((1, 1)))
-    found = newton.minimise(lambda x: ((x - start) ** 2 - 1)[:, 0] ** 2, np.ones((1, 1)), np.array([1000]))
+    found = newton.minimise(lambda x, _: ((x - start) ** 2 - 1)[:, 0] ** 2, np.ones((1, 1)), np.array([1000]))
     assert_close(np.abs(found.point - start), [[1]], 1e-5)
 
 
@@ -83,6 +83,7 @@ def test_huge_offsets_of_both_factors_leave_the_least_squares_residual():
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     sites = [random_measurements(1, gaps=gaps).with_columns(site=gaps > 0) for gaps in (0, 0.3)]
     monkeypatch.setattr(newton, "_MOST_ITERATIONS", 1)
+    monkeypatch.setattr(newton, "_NEARLY_SETTLED", 0)
     for name in ("icc", "anova"):
         result = getattr(pl.concat(sites).agrel, name)(by="site")
         assert result["note"].str.contains("did not converge").fill_null(False).equals(result["site"])

@@ -8,8 +8,8 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 
-Deviance: TypeAlias = Callable[[Array], Array]
-"""Maps points, one in each row, to values."""
+Deviance: TypeAlias = Callable[[Array, Array], Array]
+"""Maps points, one in each row, to values. Only the rows that its second argument marks need one."""
 
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
@@ -17,6 +17,9 @@ _FEW_DEGREES = 50
 _STEP = 1e-3
 # Newton's method converges quadratically, so after a move this small about its square is left.
 _SETTLED = 1e-3
+# After a move this small the curvature is much the same, and the last move needs only a new slope.
+_NEARLY_SETTLED = 2e-2
+_FORWARD_STEP = 1e-5
 _NEGLIGIBLE_GAIN = 1e-5
 _LONGEST_MOVE = 2.0
 _ESCAPE = 0.2
@@ -56,17 +59,27 @@ def minimise(deviance: Deviance, guess: Array, df: Array) -> Minimum:
 
 
 def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
-    value, active, converged = deviance(point), wanted.copy(), np.zeros(len(point), bool)
+    value, active, converged = deviance(point, wanted), wanted.copy(), np.zeros(len(point), bool)
+
+    def settle(rows: Array, move: Array, gain: Array) -> None:
+        rows = rows & (np.abs(move).max(axis=1) < _SETTLED)
+        point[rows] += move[rows]
+        value[rows] -= gain[rows]
+        active[rows], converged[rows] = False, True
+
+    point = point.copy()
     for _ in range(_MOST_ITERATIONS):
-        move, gain = _newton_move(deviance, point, value)
-        is_last = active & (np.abs(move).max(axis=1) < _SETTLED)
-        point, value = np.where(is_last[:, None], point + move, point), np.where(is_last, value - gain, value)
-        active &= ~is_last
-        point, value, is_stuck = _line_search(deviance, point, value, move, active)
-        converged |= is_last | (is_stuck & (gain < _NEGLIGIBLE_GAIN))
-        active &= ~is_stuck
         if not active.any():
             break
+        gradient, hessian = _derivatives(deviance, point, value, active)
+        move, gain = _newton_move(gradient, hessian)
+        settle(active, move, gain)
+        point, value, is_stuck = _line_search(deviance, point, value, move, active)
+        converged |= is_stuck & (gain < _NEGLIGIBLE_GAIN)
+        active &= ~is_stuck
+        is_near = active & (np.abs(move).max(axis=1) < _NEARLY_SETTLED)
+        if is_near.any():
+            settle(is_near, *_newton_move(_gradient(deviance, point, value, hessian, is_near), hessian))
     return Minimum(point, value, converged)
 
 
@@ -80,22 +93,34 @@ def _line_search(
         trial = np.where(
             pending[:, None], np.clip(point + move / 3**shortenings, -_FARTHEST, _FARTHEST), point
         )
-        trial_value = deviance(trial)
+        trial_value = deviance(trial, pending)
         better = pending & (trial_value < value)
         point, value = np.where(better[:, None], trial, point), np.where(better, trial_value, value)
         pending = pending & ~better
     return point, value, pending
 
 
-def _newton_move(deviance: Deviance, point: Array, value: Array) -> tuple[Array, Array]:
-    """The move, and how much it should lower the value."""
+def _derivatives(deviance: Deviance, point: Array, value: Array, rows: Array) -> tuple[Array, Array]:
+    """The gradient and the Hessian, by central differences."""
     steps = _STEP * np.eye(point.shape[1])
-    ahead, behind = (np.column_stack([deviance(point + sign * step) for step in steps]) for sign in (1, -1))
-    gradient = (ahead - behind) / (2 * _STEP)
+    ahead, behind = (
+        np.column_stack([deviance(point + sign * step, rows) for step in steps]) for sign in (1, -1)
+    )
     hessian = (ahead + behind - 2 * value[:, None])[:, :, None] * steps / _STEP**3
     for i, j in combinations(range(len(steps)), 2):
-        both = deviance(point + steps[i] + steps[j])
+        both = deviance(point + steps[i] + steps[j], rows)
         hessian[:, i, j] = hessian[:, j, i] = (both - ahead[:, i] - ahead[:, j] + value) / _STEP**2
+    return (ahead - behind) / (2 * _STEP), hessian
+
+
+def _gradient(deviance: Deviance, point: Array, value: Array, hessian: Array, rows: Array) -> Array:
+    """By forward differences, less what the known curvature adds to them."""
+    ahead = np.column_stack([deviance(point + step, rows) for step in _FORWARD_STEP * np.eye(point.shape[1])])
+    return (ahead - value[:, None]) / _FORWARD_STEP - _FORWARD_STEP / 2 * hessian.diagonal(axis1=1, axis2=2)
+
+
+def _newton_move(gradient: Array, hessian: Array) -> tuple[Array, Array]:
+    """The move, and how much it should lower the value."""
     curvature, axes = np.linalg.eigh(hessian)
     slope = np.einsum("gij,gi->gj", axes, gradient)
     # With curvatures taken as positive, the move is downhill even where the function is concave.

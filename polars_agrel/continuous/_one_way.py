@@ -35,7 +35,7 @@ def one_way_variances(
 
     with progress("REML", total=1) as bar:
 
-        def deviance(point: Array) -> Array:
+        def deviance(point: Array, rows: Array) -> Array:
             bar.update((1 - bar.n) / 50)
             return fit(point)[0]
 

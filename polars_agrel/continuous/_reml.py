@@ -165,20 +165,23 @@ class _Likelihood:
     def _is_out_of_reach(self, point: Array) -> Array:
         return self.has_panels & (from_search_scale(point).min(axis=1) > _MOST_RATIO)
 
-    def deviance(self, point: Array) -> Array:
+    def deviance(self, point: Array, rows: Array) -> Array:
         self.advance(0.05)
-        return self._fit(point)[0]
+        return self._fit(point, rows)[0]
 
     def variances(self, point: Array) -> tuple[Array, Array]:
         """Of the absorbed factor, the kept one and the residual; and where rounding makes them unsure."""
-        ratios, residual = from_search_scale(point) / self.per_level, self._fit(point)[1]
+        ratios, residual = (
+            from_search_scale(point) / self.per_level,
+            self._fit(point, np.ones(len(point), bool))[1],
+        )
         has_cancelled = self.matrix[:, -1, -1] > _MOST_CANCELLATION * residual * self.df
         return residual * np.array([*ratios.T, np.ones(len(point))]), has_cancelled | self._is_out_of_reach(
             point
         )
 
-    def _fit(self, point: Array) -> tuple[Array, Array]:
-        """The deviance and the residual variance."""
+    def _fit(self, point: Array, rows: Array) -> tuple[Array, Array]:
+        """The deviance and the residual variance, which have a meaning only in these rows."""
         ratios = from_search_scale(point) + np.array([0, _LEAST_RATIO])
         ratios[self._is_out_of_reach(point), 1] = _MOST_RATIO
         absorbed, kept = (ratios / self.per_level).T
@@ -196,7 +199,8 @@ class _Likelihood:
         to_data += pulled - origin / kept[:, None]
         square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
         matrix[:, -1, -1] *= 1 + 1e-14  # so that rounding cannot make the last pivot negative
-        pivots = cholesky.pivots(matrix)
+        pivots = np.ones(matrix.shape[:2])
+        pivots[rows] = cholesky.pivots(matrix if rows.all() else matrix[rows])
         determinants = (
             self.classes.sum(self.count * np.log(inflation))
             + (n_kept - 1) * np.log(kept)
