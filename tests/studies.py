@@ -144,7 +144,7 @@ def refusal_rates(n_studies):
     return {shape: float(np.mean([bool(message) for message in found])) for shape, found in refused.items()}
 
 
-def catch_rate(stray, n_subjects, n_studies):
+def catch_rate(stray, n_subjects, n_studies, heading):
     """How often a stray column is named, beside raters whose agreement is poor, good or high."""
     rng = np.random.default_rng(0)
     levels = LEVELS if stray in STRAYS else LEVELS[:2] if stray == "majority" else LEVELS[1:]
@@ -152,12 +152,13 @@ def catch_rate(stray, n_subjects, n_studies):
     for _ in range(n_studies):
         fixed = {"level": rng.choice(levels), "agreement": rng.choice(["poor", "good", "high"])}
         ratings = draw_ratings(rng, **draw_design(rng, n_subjects=n_subjects, has_careless=False, **fixed))
-        column = pl.Series("stray", (STRAYS | FORMULAS)[stray](rng, ratings))
-        caught += "column 'stray'" in _refusal(agrel.from_wide, as_sheet(ratings).with_columns(column))
+        column = pl.Series(heading, (STRAYS | FORMULAS)[stray](rng, ratings))
+        caught += f"column {heading!r}" in _refusal(agrel.from_wide, as_sheet(ratings).with_columns(column))
     return caught / n_studies
 
 
 if __name__ == "__main__":
     print(refusal_rates(5_000))
     for name in STRAYS | FORMULAS:
-        print(name, [catch_rate(name, n_subjects, 100) for n_subjects in (12, 30, 100)])
+        for heading in ("stray", "r99"):
+            print(name, heading, [catch_rate(name, n_subjects, 100, heading) for n_subjects in (12, 30, 100)])

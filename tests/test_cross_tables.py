@@ -58,10 +58,12 @@ def test_numeric_labels_keep_their_values():
     "table",
     [
         TABLE + "\n,,\n",
+        TABLE + "Source: the trial,,\n",
         TABLE.replace("\n", ",\n"),
         TABLE.replace(",", " , "),
         TABLE.replace("x,", ","),
         "x,NO,Yes\nyes,5,20\nno,15,10\n",
+        "no,yes,x\n5,20,yes\n15,10,no\n",
         "yes,no\n20,5\n10,15\n\n",
         ",x,yes,no\n0,yes,20,5\n1,no,10,15\n",
         "x,true,false\ntrue,20,5\nfalse,10,15\n",

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 import studies
+import xlsxwriter
 from helpers import assert_close, assert_same
 
 import polars_agrel as agrel
@@ -77,10 +78,36 @@ def test_missing_codes_neither_hide_a_stray_nor_make_one(stray, code):
     assert sheet.drop(stray).with_columns(r3=pl.lit(code)).agrel.from_wide().height == 240
 
 
+@pytest.mark.parametrize(
+    "stray",
+    [pl.row_index() // 12 + 1, 60 - pl.row_index(), (pl.sum_horizontal(RATERS) / 0.15).round(), pl.lit(b"x")],
+)
+def test_blocks_countdowns_and_percentages(stray):
+    assert offered(refusal(studies.as_sheet(draw()).with_columns(r3=stray))) == RATERS
+
+
 def test_a_consensus_in_words():
     sheet = with_strays(draw("nominal", 4, 100), "majority")
     words = sheet.with_columns(pl.exclude("subject").replace_strict(dict(enumerate("abcdefgh"))))
     assert "'majority' is the majority" in refusal(words)
+
+
+def test_a_heading_that_breaks_a_series_tips_a_doubt():
+    ratings = draw(n_subjects=12)
+    for doubtful in (np.median(ratings, axis=1), np.roll(ratings[:, 0], 3)):
+        sheet = studies.as_sheet(ratings).with_columns(r3=doubtful)
+        assert sheet.agrel.from_wide().height == 48
+        assert offered(refusal(sheet.rename({"r3": "最終"}))) == RATERS
+
+
+def test_a_rater_of_other_subjects_is_not_asked_to_track():
+    sheet = studies.as_sheet(draw())
+    assert (
+        pl.concat([sheet, sheet.select(pl.col("subject") + 60, own="r0")], how="diagonal")
+        .agrel.from_wide()
+        .height
+        == 480
+    )
 
 
 def test_named_columns_are_never_second_guessed():
@@ -100,6 +127,8 @@ def test_odd_but_real_raters():
         [truth, truth + 1, truth + 2],
         [truth, truth + 1e6, truth / 10],
         [truth, truth, truth],
+        1e-9 * draw("continuous").T,
+        1.7e9 + draw("continuous").T,
         [np.arange(1, 11), [2, 1, 3, 5, 4, 7, 6, 10, 8, 9], [9, 3, 1, 10, 2, 7, 8, 4, 6, 5]],
     ):
         assert studies.as_sheet(np.array(columns, float).T).agrel.from_wide()["rater"].n_unique() == 3
@@ -215,15 +244,34 @@ def test_lazy_plans_can_be_saved(name, shape):
         assert_same(copy.collect().sort(pl.all()), want.sort(pl.all()))
 
 
-def test_a_workbook():
-    def saved(frame, **options):
-        file = io.BytesIO()
-        frame.write_excel(file, **options)
-        return pl.read_excel(file)
+def workbook(rows):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        page = book.add_worksheet()
+        for at, row in enumerate(rows):
+            page.write_row(at, 0, row)
+    return pl.read_excel(file)
 
-    sheet = studies.as_sheet(draw(gaps=0.1))
-    want = sheet.agrel.from_wide().agrel.fleiss_kappa()["estimate"]
-    assert_close(saved(sheet).agrel.from_wide().agrel.fleiss_kappa()["estimate"], want)
+
+@pytest.mark.parametrize(
+    ("reshape", "frame"),
+    [
+        (agrel.from_wide, studies.as_sheet(draw())),
+        (agrel.from_counts, studies.as_counts(draw())),
+        (agrel.from_table, studies.as_table(draw("nominal"), in_words=True)[0]),
+    ],
+)
+def test_workbooks(reshape, frame):
+    rows = [frame.columns, *frame.rows()]
+    want = reshape(frame).agrel.fleiss_kappa()["estimate"]
+    as_text = [list(map(str, row)) for row in rows]
+    with_index = [[at - 1 if at else None, *row] for at, row in enumerate(rows)]
+    for saved in (rows, as_text, with_index, [*rows, [], ["Source: the trial"]]):
+        assert_close(reshape(workbook(saved)).agrel.fleiss_kappa()["estimate"], want)
+    with pytest.raises(agrel.AgrelError, match="'Gesamt'"):
+        reshape(workbook([*rows, ["Gesamt", *frame[:, 1:].sum().row(0)]]))
+    with pytest.raises(agrel.AgrelError, match="header_row"):
+        reshape(workbook([["Study"], *rows]))
 
 
 def test_clean_studies_are_not_refused():

@@ -20,7 +20,7 @@ class Limit:
 DENSE_CELLS = Limit(25_000_000, "cells")
 RESULT_ROWS = Limit(25_000_000, "rows")
 RESHAPED_CELLS = Limit(500_000_000, "cells")
-EXPANDED_RATINGS = Limit(100_000_000, "ratings")
+EXPANDED_RATINGS = Limit(50_000_000, "ratings")
 PAIRS = Limit(50_000_000, "pairs")
 RATER_PAIRS = Limit(6_000_000, "rows")
 DISTANCES = Limit(1_000_000_000, "distances")

@@ -69,7 +69,7 @@ def reject_missing_codes(scale: Scale, units: Units, labels: pl.Series, n_groups
                 _reject(scale, numbers[is_code].tolist(), "among labels that are words")
             return
         may_hide_in_a_group = n_groups > 1 and is_long_code(numbers).any()
-        if not (may_hide_in_a_group or _outlying(numbers[~is_word])):
+        if not (may_hide_in_a_group or doubtful_codes(numbers[~is_word])):
             return
         if is_word.any():
             units = units.where(~is_word[units.value])
@@ -127,14 +127,16 @@ def _split(values: Array) -> tuple[_Range, list[float]]:
     return real, sorted(outside, key=lambda code: abs(code - real.end_near(code)))
 
 
-def _outlying(values: Array) -> bool:
-    """Whether the values alone leave any code in doubt."""
+def doubtful_codes(values: Array) -> list[float]:
+    """The codes that the values alone leave in doubt."""
     real, outside = _split(values)
+    codes = []
     for code in outside:
         if real.could_be_code(code):
-            return True
-        real = real.including(code)
-    return False
+            codes.append(code)
+        else:
+            real = real.including(code)
+    return codes
 
 
 def _codes_in(units: Units) -> list[float]:
@@ -142,7 +144,7 @@ def _codes_in(units: Units) -> list[float]:
     ends = np.array([values.min(), values.max()])
     # More values only bring the ends nearer, so a sample clears most data.
     sample = values[:: len(values) // _SAMPLE + 1]
-    if not _is_among(ends, _CODES).any() or not _outlying(np.concatenate((ends, sample))):
+    if not _is_among(ends, _CODES).any() or not doubtful_codes(np.concatenate((ends, sample))):
         return []
     real, outside = _split(values)
     codes: list[float] = []

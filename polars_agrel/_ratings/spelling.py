@@ -24,7 +24,6 @@ _SPACE_BY_A_MARK = re.compile(r" (?=[^\w-]|-$)|(?<=[^\w-]) ")
 _SOUNDS_MISSING = frozenset(
     ("na", "n/a", "n.a", "<na>", "nan", "null", "\\n", "missing", ".", "?", "-", "--", "–", "—")
 ) | frozenset(("#n/a", "#na", "#null!", "#num!", "#ref!", "#value!", "#div/0!", "#name?"))
-TOTALS = frozenset(("total", "totals", "grand total", "sum", "all"))
 
 
 def tidy(value: Any) -> Any:

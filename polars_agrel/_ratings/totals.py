@@ -32,12 +32,15 @@ def rounding_step(values: Array) -> float:
     for decimals in range(_MOST_DECIMALS):
         if np.all(np.abs(values - values.round(decimals)) <= 1e-12 * np.abs(values)):
             return 10.0**-decimals
-    return 10.0**-_MOST_DECIMALS
+    return 10.0**-_MOST_DECIMALS * min(1.0, float(np.abs(values).max()))
 
 
 def equal_within(shown: Array, exact: Array, step: float = 0) -> Array:
     """Where `shown` is `exact`, rounded to `step` or stored with single precision."""
-    return np.abs(shown - exact) <= step / 2 + 2e-7 * np.abs(exact) + 1e-12
+    size = np.nan_to_num(np.abs(exact))
+    # Seven digits would not tell apart values such as times, which vary only in their last ones.
+    slack = np.minimum(2e-7 * size, 1e-4 * np.ptp(size)) + 1e-12 * size.max()
+    return np.abs(shown - exact) <= step / 2 + slack
 
 
 def find_summary_row(values: Array, set_apart: Collection[int] = ()) -> Summary | None:

@@ -3,24 +3,31 @@
 Nothing read here becomes a rating: the statistics apply the input rules to the cells as they were.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.columns import is_text
-from polars_agrel._ratings.missing_codes import is_long_code
+from polars_agrel._ratings.missing_codes import doubtful_codes
 from polars_agrel._ratings.spelling import fold, sounding_missing, tidy
 
 EMPTY = -1
+# Smaller codes are too often real values, and are too near the scale to mislead.
+_LEAST_CODE = 9
+_TOO_LARGE_TO_SQUARE = 1e50
 _SAMPLE_ROWS = 2_000
 _SAMPLE_CELLS = 400_000
 _LEAST_ROWS = 200
 # In sheets of up to so many columns, each is sure of a few values in the sample, however sparse it is.
 _NARROW_SHEET = 50
 _VALUES_EACH = 20
+# The 2 of "rater2", or the B of "Rater B" and "raterB".
+_SERIAL = re.compile(r"\d+|(?<=[ _.])\w$|(?<=[a-z])[A-Z]$")
 
 
 class Cells(NamedTuple):
@@ -32,19 +39,31 @@ class Cells(NamedTuple):
     """Equal for equal numbers or words, and `EMPTY` for an empty cell or a missing code."""
     is_coded: Array
     """For each row, whether it held a numeric missing code, which a formula may have taken for a value."""
+    is_set_apart: Array
+    """For each column, whether its heading breaks a series, as `age` does after `r1` and `r2`."""
 
     def columns(self, chosen: Sequence[int]) -> "Cells":
-        return Cells(self.numbers[:, chosen], self.labels[:, chosen], self.is_coded)
+        return Cells(
+            self.numbers[:, chosen], self.labels[:, chosen], self.is_coded, self.is_set_apart[chosen]
+        )
+
+
+def is_readable(dtype: Any) -> bool:
+    return bool(is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Null))
 
 
 def as_numbers(values: pl.Series) -> Array:
     """Floats, with NaN for whatever is not a finite number."""
-    if is_text(values.dtype):
-        values = values.cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True)
-    elif not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+    if not is_readable(values.dtype):
         return np.full(len(values), np.nan)
-    numbers = values.cast(pl.Float64, strict=False).to_numpy()
-    return np.where(np.isinf(numbers), np.nan, numbers) if np.isinf(numbers).any() else numbers
+    if is_text(values.dtype):
+        values = values.cast(pl.String)
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.null_count() > values.null_count():
+        numbers = values.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if values.dtype.is_integer():
+        return numbers.to_numpy()
+    return np.where(np.abs(numbers.to_numpy()) < _TOO_LARGE_TO_SQUARE, numbers.to_numpy(), np.nan)
 
 
 def number_grid(columns: Sequence[pl.Series]) -> Array:
@@ -62,12 +81,14 @@ def is_empty(values: pl.Series) -> bool:
 
 
 def without_codes(numbers: Array) -> Array:
-    is_code = is_long_code(numbers) | (numbers == -9)
-    rest = numbers[~is_code & ~np.isnan(numbers)]
-    if not is_code.any() or not len(rest):
-        return numbers
-    far = is_code & (np.abs(numbers - np.median(rest)) > 1.5 * np.ptp(rest))
-    return np.where(far, np.nan, numbers)
+    """With NaN for what may be a missing code. The same array if there is none."""
+    some = numbers[:: len(numbers) // _SAMPLE_ROWS + 1]
+    ends = [extreme.reduce(numbers, initial=np.nan) for extreme in (np.fmin, np.fmax)]
+    some = np.vstack((some, *ends))
+    # A column of ids would hide a code from the whole sheet, and a column of nothing else from itself.
+    parts = [part[~np.isnan(part)] for part in (some, *some.T[:_NARROW_SHEET])]
+    codes = [code for part in parts if len(part) for code in doubtful_codes(part) if abs(code) >= _LEAST_CODE]
+    return np.where(np.isin(numbers, codes), np.nan, numbers) if codes else numbers
 
 
 def sample(columns: Sequence[pl.Series]) -> list[pl.Series]:
@@ -84,7 +105,7 @@ def sample(columns: Sequence[pl.Series]) -> list[pl.Series]:
     return [column[rows] for column in columns]
 
 
-def read_cells(columns: Sequence[pl.Series]) -> Cells:
+def read_cells(headings: Sequence[str], columns: Sequence[pl.Series]) -> Cells:
     stored = number_grid(columns)
     numbers = without_codes(stored)
     is_number = ~np.isnan(numbers)
@@ -98,7 +119,15 @@ def read_cells(columns: Sequence[pl.Series]) -> Cells:
     code_of = _word_codes(set().union(*words.values()), first=len(distinct))
     for place, found in words.items():
         labels[np.isnan(stored[:, place]), place] = [code_of.get(word, EMPTY) for word in found]
-    return Cells(numbers, labels, np.count_nonzero(~np.isnan(stored) & ~is_number, axis=1) > 0)
+    is_coded = np.count_nonzero(~np.isnan(stored) & ~is_number, axis=1) > 0
+    return Cells(numbers, labels, is_coded, _break_a_series(headings))
+
+
+def _break_a_series(headings: Sequence[str]) -> Array:
+    stems = [_SERIAL.sub("#", heading.strip()).casefold() for heading in headings]
+    uses = Counter(stems)
+    has_series = max(uses.values(), default=0) > 1
+    return np.array([has_series and uses[stem] == 1 and "#" not in stem for stem in stems], bool)
 
 
 def _word_codes(found: set[str | None], first: int) -> dict[str | None, int]:

@@ -19,7 +19,7 @@ _NOVEL = 0.03
 
 
 def row_numbers(numbers: Array) -> list[int]:
-    """The columns that count up in even steps, unless the raters rank the subjects or nearly match them."""
+    """The columns that count in even steps, unless the raters rank the subjects or nearly match them."""
     counting = [place for place, column in enumerate(numbers.T) if counts_up(column)]
     others = np.delete(numbers, counting, axis=1).T
     return [
@@ -31,7 +31,7 @@ def row_numbers(numbers: Array) -> list[int]:
 
 def counts_up(column: Array) -> bool:
     steps = np.diff(column[~np.isnan(column)])
-    return len(steps) >= 4 and steps[0] >= 1 and steps[0] % 1 == 0 and bool((steps == steps[0]).all())
+    return len(steps) >= 4 and abs(steps[0]) >= 1 and steps[0] % 1 == 0 and bool((steps == steps[0]).all())
 
 
 def _could_be_rated_alike(counting: Array, other: Array) -> bool:
@@ -82,17 +82,21 @@ def _candidates(places: list[int]) -> Iterator[tuple[int, list[int]]]:
 def _formula(cells: Cells, rows: Array, place: int, sources: list[int], luck: float) -> str | None:
     column, numbers = cells.numbers[rows, place], cells.numbers[rows][:, sources]
     labels = cells.labels[rows][:, [place, *sources]]
+    # A real rater can match a formula on a few rows, but then has a heading like the others'.
+    is_doubted = cells.is_set_apart[place] and not cells.is_set_apart[sources].any() and _dissent(labels) > 0
     is_numeric = ~np.isnan(column) & ~np.isnan(numbers).all(axis=1)
     if is_numeric.mean() > 0.8:
         column, numbers, step = column[is_numeric], numbers[is_numeric], rounding_step(column)
         for name in _FORMULAS:
             follows = all(_follows(name, column[part], numbers[part], step) for part in _FIRST_THEN_ALL)
-            if follows and _is_beyond_luck(name, column, numbers, labels[is_numeric], luck):
+            if follows and (is_doubted or _is_beyond_luck(name, column, numbers, labels[is_numeric], luck)):
                 return name
+        if _is_rescaled_mean(column, numbers, step):
+            return "a rescaled mean"
         if _differ_only_by_bias(column, numbers):
             return None
     is_majority = all(_is_majority(labels[part]) for part in _FIRST_THEN_ALL)
-    return "the majority" if is_majority and _never_dissents(labels, luck) else None
+    return "the majority" if is_majority and (is_doubted or _never_dissents(labels, luck)) else None
 
 
 def _median(numbers: Array) -> Array:
@@ -141,12 +145,28 @@ def _is_beyond_luck(name: str, column: Array, numbers: Array, labels: Array, luc
     if name in _REVERSIBLE and numbers.shape[1] == 2:
         # Each of a, b and a + b is a formula of the other two. The raters are the two that are most alike.
         first, second = numbers.T
-        if min(_gap(column, first), _gap(column, second)) < _gap(first, second):
+        is_unused = np.isnan(first).all() or np.isnan(second).all()
+        if is_unused or min(_gap(column, first), _gap(column, second)) < _gap(first, second):
             return False
     # Had a rater given these values, in line with the others or at random, how often would they be right?
     in_row = np.mean(labels[:, 1:] == labels[:, :1], axis=1, where=labels[:, 1:] != EMPTY)
     uses = np.bincount(labels[labels != EMPTY])
     return bool(np.log(np.maximum(in_row, uses[labels[:, 0]] / uses.sum())).sum() < np.log(luck / 10))
+
+
+def _is_rescaled_mean(column: Array, numbers: Array, step: float) -> bool:
+    """Such as a percentage of the top score: in line with the mean, and far from so with any one rater."""
+    mean = np.nanmean(numbers, axis=1)
+    if len(column) < 8 or _off_line(column, mean) > step:
+        return False
+    return all(_off_line(column, one) > 4 * step for one in np.where(np.isnan(numbers.T), mean, numbers.T))
+
+
+def _off_line(values: Array, predictor: Array) -> float:
+    """The largest residual from the least-squares line."""
+    values, predictor = values - values.mean(), predictor - predictor.mean()
+    slope = values @ predictor / (predictor @ predictor or 1)
+    return float(np.abs(values - slope * predictor).max())
 
 
 def _snapped(values: Array, step: float) -> Array:
@@ -159,7 +179,7 @@ def _gap(one: Array, other: Array) -> float:
 
 def _differ_only_by_bias(column: Array, numbers: Array) -> bool:
     """Among raters who differ only by offsets or by their cuts between grades, one is always the median."""
-    if (_range(numbers.T - column) < 1e-9).any():
+    if (_range(numbers.T - column) <= 1e-12 * np.nanmax(np.abs(numbers))).any():
         return True
     ordered = numbers[np.lexsort((np.nansum(numbers, axis=1), column))]
     never_falls = ~(ordered < np.fmax.accumulate(ordered)).any(axis=0)
@@ -195,5 +215,10 @@ def _never_dissents(labels: Array, luck: float) -> bool:
     # Were the columns exchangeable, any of a row's cells could have been this column's.
     log_chance = np.log(1 - differs.sum(axis=1) / is_filled.sum(axis=1)).sum()
     is_novel = np.all(differs[:, 1:] | ~is_filled[:, 1:], axis=1)
-    dissent = differs[:, 1:].sum(axis=0)[is_filled[:, 1:].any(axis=0)].min()
-    return bool(log_chance < np.log(luck) and dissent + is_novel.sum() / 2 >= _LEAST_DISSENT)
+    return bool(log_chance < np.log(luck) and _dissent(labels) + is_novel.sum() / 2 >= _LEAST_DISSENT)
+
+
+def _dissent(labels: Array) -> int:
+    """In how many rows the first column differs from the column that is most like it."""
+    is_filled = labels[:, 1:] != EMPTY
+    return int(((labels[:, 1:] != labels[:, :1]) & is_filled).sum(axis=0)[is_filled.any(axis=0)].min())

@@ -75,12 +75,9 @@ def read_counts(column: pl.Series, fix: str) -> Array:
     values = without_blanks(column.alias(""))
     if values.null_count() == len(values):
         return np.zeros(len(values))
-    is_readable = values.dtype.is_numeric() or is_text(values.dtype)
-    counts = (
-        values.cast(pl.Float64, strict=False)
-        if is_readable
-        else pl.Series([None] * len(values), dtype=pl.Float64)
-    )
+    if not (values.dtype.is_numeric() or is_text(values.dtype)):
+        raise AgrelError(f"column {column.name!r} is of the dtype {values.dtype}, not counts; {fix}")
+    counts = values.cast(pl.Float64, strict=False)
     if len(unread := values.filter(counts.is_null() & values.is_not_null())):
         raise AgrelError(f"column {column.name!r} holds {listed(unread.head(3))}, not counts; {fix}")
     numbers = counts.fill_null(0).to_numpy()

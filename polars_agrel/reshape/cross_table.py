@@ -120,7 +120,8 @@ def _reject_margins(table: PrintedTable, declared: pl.Series | None) -> None:
         ]
     if margin := find_margin(counts, *alone):
         axis, at = margin
-        name = f"number {at + 1}" if table.labels is None else repr(table.labels[axis][at])
+        label = None if table.labels is None else table.labels[axis][at]
+        name = f"number {at + 1}" if _is_blank(label) else repr(label)
         line = ("row", "column")[axis]
         raise AgrelError(
             f"{line} {name} of `table` is a margin, the sum of the other {line}s; leave the totals out. "

@@ -40,21 +40,43 @@ def unlike_raters(cells: Cells) -> list[int]:
     raters = cells.columns(panel.members)
     luck = _BY_LUCK / len(used)
     scale = _Scale(raters)
+    is_rated = (raters.labels != EMPTY).any(axis=1)
     strays = []
     for place in sorted(set(used) - set(panel.members)):
         column = cells.columns([place])
-        if scale.is_far_from(column, luck):
-            needed = max(_TRACKS, 0.7 * panel.tracking)
-        elif panel.tracking and scale.differs_from(column, luck):
-            needed = _TRACKS * panel.tracking
-        elif panel.tracking > 0.7 and scale.is_overrun_by(column, luck):
-            # A noisy rater does this too, but tracks a little.
-            needed = 0.4 - 1.3 / np.sqrt(filled[place])
-        else:
-            needed = None
-        if scale.is_of_another_kind(column) or (needed is not None and _tracking(column, raters) < needed):
+        n_shared = int(np.count_nonzero((column.labels[:, 0] != EMPTY) & is_rated))
+        if scale.is_of_another_kind(column):
             strays.append(place)
+        elif (needed := _tracking_needed(column, n_shared, scale, panel, luck)) is not None:
+            strays += [place] * bool(_tracking(column, raters) < needed)
     return strays
+
+
+def _tracking_needed(
+    column: Cells, n_shared: int, scale: "_Scale", panel: _Panel, luck: float
+) -> float | None:
+    """How well the column must track the panel to pass for a rater; None if it passes anyway."""
+    if scale.is_far_from(column, luck):
+        return max(_TRACKS, 0.7 * panel.tracking)
+    if not panel.tracking or n_shared < _LEAST_OVERLAP:
+        return None
+    if scale.differs_from(column, luck) or _comes_in_blocks(column, luck):
+        return _TRACKS * panel.tracking
+    # A careless rater's heading would be like the other raters'.
+    if panel.tracking > 0.6 and column.is_set_apart[0] and n_shared >= 2 * _LEAST_OVERLAP:
+        return 0.4 * panel.tracking
+    # A noisy rater overruns the scale too, but tracks a little.
+    if panel.tracking > 0.7 and scale.is_overrun_by(column, luck):
+        return 0.4 - 1.3 / n_shared**0.5
+    return None
+
+
+def _comes_in_blocks(column: Cells, luck: float) -> bool:
+    """Whether equal values stand together, as those of a site or a batch do."""
+    labels = column.labels[column.labels != EMPTY]
+    sizes = np.unique(labels, return_counts=True)[1]
+    log_chance = gammaln(len(sizes) + 1) + gammaln(sizes + 1).sum() - gammaln(len(labels) + 1)
+    return bool(np.count_nonzero(np.diff(labels)) == len(sizes) - 1 and log_chance < np.log(luck))
 
 
 def _find_panel(cells: Cells, contenders: list[int]) -> _Panel:
@@ -63,7 +85,8 @@ def _find_panel(cells: Cells, contenders: list[int]) -> _Panel:
     assured = np.maximum(tracking - 1 / np.sqrt(np.maximum(overlap, 1)), 0)
     score = np.where(np.eye(len(contenders)), -1, 2 * assured + similarity)
     pair = np.unravel_index(score.argmax(), score.shape)
-    seed = max(pair, key=lambda place: similarity[place].sum())
+    has_numbers = np.count_nonzero(~np.isnan(cells.numbers[:, contenders]), axis=0) > 0
+    seed = max(pair, key=lambda place: (similarity[place].sum().round(6), has_numbers[place]))
     best = float(tracking[pair])
     fishers_z = np.arctanh(np.clip(best, 0, 0.999)) * np.sqrt(max(overlap[pair] - 3, 0))
     agrees = best >= _AGREES and fishers_z > 1 + np.sqrt(4 * np.log(len(contenders)))
@@ -110,8 +133,8 @@ def _tracking(column: Cells, raters: Cells) -> float:
     first = raters.labels[np.arange(len(is_filled)), is_filled.argmax(axis=1)]
     n_numbers = np.count_nonzero(~np.isnan(raters.numbers), axis=1)
     mean = np.where(n_numbers > 0, _ratio(np.nansum(raters.numbers, axis=1), n_numbers), np.nan)
-    pair = Cells(
-        np.column_stack((column.numbers, mean)), np.column_stack((column.labels, first)), column.is_coded
+    pair = column._replace(
+        numbers=np.column_stack((column.numbers, mean)), labels=np.column_stack((column.labels, first))
     )
     return float(_compare(pair)[0][0, 1])
 

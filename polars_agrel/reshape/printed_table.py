@@ -11,13 +11,12 @@ from polars_agrel._ratings.columns import schema_of, wrong_separator
 from polars_agrel._ratings.spelling import fold, is_number, tidy
 from polars_agrel.reshape.cells import as_numbers, is_empty, without_blanks
 from polars_agrel.reshape.counts import are_counts, read_counts
-from polars_agrel.reshape.sheet import NO_HEADER, NO_HEADING
+from polars_agrel.reshape.sheet import NO_HEADER, NO_HEADING, TITLE
 
 TALLY = (
     "If it is a tally, with a row for each pair of labels, `pivot` it first: "
     "`tally.pivot(second_rater, index=first_rater, values=count)`"
 )
-_TITLE = "If a title was read as the header, read the file with `skip_rows=`"
 
 
 class PrintedTable(NamedTuple):
@@ -76,17 +75,17 @@ def _from_polars(table: pl.DataFrame, has_categories: bool) -> PrintedTable:
     ]
     if not columns:
         raise AgrelError(f"`table` must have rows and columns; got shape {table.shape}")
-    is_filled = np.any(
-        [without_blanks(column.alias("")).is_not_null().to_numpy() for column in columns], axis=0
-    )
-    columns = [column[np.flatnonzero(is_filled)] for column in columns]
+    columns = _without_empty_rows(columns)
     if len(columns) > 2 and NO_HEADING.fullmatch(columns[0].name) and _is_saved_index(*columns[:2]):
         columns = columns[1:]
+    worded = [column for column in columns if _holds_words(column)]
+    if len(worded) == 1 and np.isnan(as_numbers(worded[0].alias(""))).all():
+        columns.sort(key=lambda column: column is not worded[0])
     first, *others = columns
     if headless := [column.name for column in others if NO_HEADING.fullmatch(column.name)]:
         raise AgrelError(
             f"column {headless[0]!r} of `table` has values but no heading; name it, or leave it out if it "
-            f"is a margin of totals. {_TITLE}"
+            f"is a margin of totals. {TITLE}"
         )
     if repeats := [column.name for column in others if "_duplicated_" in column.name]:
         raise AgrelError(
@@ -95,7 +94,7 @@ def _from_polars(table: pl.DataFrame, has_categories: bool) -> PrintedTable:
     has_row_labels = _holds_labels(first, others)
     counted = others if has_row_labels else columns
     headings = [column.name for column in counted]
-    counts = np.array([read_counts(column, f"correct it. {_TITLE}. {TALLY}") for column in counted]).T
+    counts = np.array([read_counts(column, f"correct it. {TITLE}. {TALLY}") for column in counted]).T
     if not has_row_labels and (len(counts) != len(headings) or (_is_tally(counts) and not has_categories)):
         raise AgrelError(
             f"`table` has {len(counts)} rows for the columns {listed(headings)}, and no labels for them; put "
@@ -109,6 +108,18 @@ def _from_polars(table: pl.DataFrame, has_categories: bool) -> PrintedTable:
     return PrintedTable(counts, (rows, headings), {}, False if is_pivot else None)
 
 
+def _without_empty_rows(columns: list[pl.Series]) -> list[pl.Series]:
+    """These include a note under the table, but not a category whose cells were left blank."""
+    first, *others = (without_blanks(column.alias("")) for column in columns)
+    headings = {fold(column.name) for column in columns[1:]}
+    is_kept = [
+        label is not None and (not isinstance(label, str) or fold(label) in headings) for label in first
+    ]
+    has_counts = np.any([values.is_not_null().to_numpy() for values in others], axis=0)
+    rows = np.flatnonzero(np.array(is_kept, bool) | has_counts)
+    return [column[rows] for column in columns]
+
+
 def _is_saved_index(first: pl.Series, second: pl.Series) -> bool:
     """pandas and R save their row numbers before the row labels."""
     return (
@@ -118,11 +129,15 @@ def _is_saved_index(first: pl.Series, second: pl.Series) -> bool:
     )
 
 
+def _holds_words(column: pl.Series) -> bool:
+    return bool(np.isnan(as_numbers(without_blanks(column.alias("")).drop_nulls())).any())
+
+
 def _holds_labels(first: pl.Series, others: list[pl.Series]) -> bool:
     values = without_blanks(first.alias("")).drop_nulls()
     if not others or NO_HEADING.fullmatch(first.name) or values.dtype == pl.Boolean:
         return bool(others)
-    if np.isnan(as_numbers(values)).any():
+    if _holds_words(first):
         return True
     # Numbers could be counts as well, so the headings decide.
     headings = {fold(column.name) for column in others}

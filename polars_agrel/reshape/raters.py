@@ -8,7 +8,7 @@ import polars as pl
 from polars_agrel._base.vocabulary import Frame, Names, documented
 from polars_agrel._ratings.columns import literal, unnamed
 from polars_agrel._ratings.dtypes import as_common, common_dtype
-from polars_agrel.reshape.cells import EMPTY, Cells, is_empty, number_grid, read_cells, sample
+from polars_agrel.reshape.cells import EMPTY, Cells, is_readable, number_grid, read_cells, sample
 from polars_agrel.reshape.computed import computed_columns, row_numbers
 from polars_agrel.reshape.likeness import unlike_raters
 from polars_agrel.reshape.sheet import MEANINGS, Sheet, Strays
@@ -71,15 +71,21 @@ def _check_guess(sheet: Sheet, rows: pl.DataFrame) -> None:
 
 def find_strays(columns: dict[str, pl.Series]) -> Strays:
     """Of columns that should all rate one item, those that do not look like a rater's."""
-    dates = [name for name, values in columns.items() if values.dtype.is_temporal() and not is_empty(values)]
-    strays = dict.fromkeys(dates if len(dates) < len(columns) else (), "holds dates or times")
+    odd = {
+        name: "holds dates or times" if values.dtype.is_temporal() else f"is of the dtype {values.dtype}"
+        for name, values in columns.items()
+        if not is_readable(values.dtype) and values.null_count() < len(values)
+    }
+    # Sets of labels are ratings too, and these rules have nothing to say about them.
+    has_sets = any(isinstance(values.dtype, pl.List | pl.Array) for values in columns.values())
+    strays = {} if has_sets or len(odd) == len(columns) else odd
     names = [name for name in columns if name not in strays]
     if len(names) < 2:
         return strays
     for place in row_numbers(number_grid([columns[name].head(_FIRST_ROWS) for name in names])):
         strays[names[place]] = "numbers the rows, so it may belong in `subject=`"
     names = [name for name in names if name not in strays]
-    cells = read_cells(sample([columns[name] for name in names]))
+    cells = read_cells(names, sample([columns[name] for name in names]))
     return strays | {names[place]: reason for place, reason in _judge(cells).items()}
 
 
@@ -109,14 +115,13 @@ def _headings_are_ratings(columns: dict[str, pl.Series]) -> bool:
     names = list(columns)
     if len(names) < 2 or names in ([chr(ord(first) + at) for at in range(len(names))] for first in "Aa"):
         return False
+    if not all(is_readable(values.dtype) for values in columns.values()):
+        return False
     headed = [
         pl.concat([pl.Series([name]), values.head(_FIRST_ROWS).cast(pl.String)])
         for name, values in columns.items()
-        if not values.dtype.is_nested()
     ]
-    if len(headed) < len(names):
-        return False
-    numbers, labels, _ = read_cells(headed)
+    numbers, labels, *_ = read_cells(names, headed)
     if np.isnan(numbers[0]).any() or np.isnan(numbers[1:]).all():
         return bool((labels[0] != EMPTY).any() and np.isin(labels[0], [EMPTY, *labels[1:].ravel()]).all())
     if np.array_equal(np.sort(numbers[0]) - numbers[0].min(), range(len(names))) and numbers[0].min() in (

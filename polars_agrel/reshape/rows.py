@@ -8,7 +8,14 @@ from polars_agrel._base.errors import AgrelError
 from polars_agrel._ratings.columns import is_text, unnamed
 from polars_agrel._ratings.spelling import fold
 from polars_agrel._ratings.totals import FOOTER_ROWS, find_summary_row
-from polars_agrel.reshape.cells import as_numbers, number_grid, sample, without_blanks, without_codes
+from polars_agrel.reshape.cells import (
+    as_numbers,
+    is_readable,
+    number_grid,
+    sample,
+    without_blanks,
+    without_codes,
+)
 
 # A summary is sought in the first few columns of numbers, and in fewer of them if they are long.
 _MOST_COLUMNS = 30
@@ -19,7 +26,7 @@ _MOST_IDS = 20_000
 
 def reject_repeated_header(rows: pl.DataFrame, subject: list[str], spread: list[str]) -> None:
     names = [*subject, spread[-1]] if subject else spread
-    if not is_text(rows.schema[names[0]]):
+    if not is_text(rows.schema[names[0]]) or not all(is_readable(rows.schema[name]) for name in names):
         return
     first = rows.get_column(names[0]).alias("").cast(pl.String)
     places = first.str.contains(names[0].strip(), literal=True).arg_true()

@@ -29,6 +29,10 @@ MEANINGS = {
 NO_HEADING = re.compile(r"\s*(_duplicated_\d+)?|Unnamed: \d+|__UNNAMED__\d+")
 _REPEAT = re.compile(r"_duplicated_\d+$")
 NO_HEADER = "If the file has no header, read it with `has_header=False`"
+TITLE = (
+    "If a title was read as the header, read the file with `skip_rows=`, or a workbook with "
+    "`read_options={'header_row': ...}`"
+)
 
 Strays = dict[str, str]
 """Why each of some columns does not belong, as in "is the sum of other columns"."""
@@ -106,7 +110,7 @@ class Sheet:
                 raise AgrelError(
                     f"column {name!r}, number {rows.columns.index(name) + 1}, has values but no heading; "
                     f"name it, list the right columns in `{self.argument}=`, or carry it along with `by=`. "
-                    "If a title was read as the header, read the file with `skip_rows=`"
+                    + TITLE
                 )
 
     def refuse(self, strays: Strays) -> NoReturn:
@@ -134,9 +138,9 @@ def _find_subject(schema: pl.Schema, subject: Names | None) -> list[str]:
     except AgrelError as error:
         if subject != "subject":
             raise
-        raise AgrelError(
-            f"{error}. If the sheet has no ids, pass `subject=None` to number its rows. {NO_HEADER}"
-        ) from None
+        no_ids = f"If the sheet has no ids, pass `subject=None` to number its rows. {NO_HEADER}"
+        has_title = any(name.startswith("__UNNAMED__") for name in schema.names()[1:])
+        raise AgrelError(f"{error}. {TITLE if has_title else no_ids}") from None
 
 
 def _is_saved_index(values: pl.Series) -> bool:
