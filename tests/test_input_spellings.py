@@ -6,7 +6,7 @@ import re
 import polars as pl
 import pytest
 from helpers import assert_close, assert_same, long
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_input_values import FLEISS, GRADED
 
@@ -45,7 +45,10 @@ def test_to_wide_overwrites_nothing(usual, other):
         frame.agrel.to_wide()
 
 
-@given(st.lists(st.text("ae \t\0\u0301\u00a0\u200b\u3000é", max_size=4)))
+@settings(max_examples=200)
+@given(
+    st.lists(st.text("a, \t", max_size=4)) | st.lists(st.text("ae \0\u0301\u00a0\u200b\u3000é", max_size=4))
+)
 def test_a_column_is_tidied_as_each_text_is(texts):
     assert tidy_all(pl.Series(texts, dtype=pl.String)).to_list() == [tidy(text) or "" for text in texts]
 

@@ -58,19 +58,25 @@ class BatchReader:
         dtypes = [columns.schema[name] for name in columns.subject]
         self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
 
-    def subject_ids(
-        self, rows: pl.DataFrame, chosen: Array | None = None
-    ) -> tuple[list[pl.Series], list[IdStyle]]:
+    def subject_ids(self, rows: pl.DataFrame) -> list[pl.Series]:
+        return self._tidied(self._ids_as_written(rows, None))[0]
+
+    def _ids_as_written(self, rows: pl.DataFrame, chosen: Array | None) -> list[pl.Series]:
+        return [
+            _plain_ids(ids if chosen is None else ids[chosen]) for ids in unnamed(rows, self.columns.subject)
+        ]
+
+    def _tidied(self, written: list[pl.Series]) -> tuple[list[pl.Series], list[IdStyle]]:
+        """Ids that need no tidying are returned as the same Series."""
         tidied, styles = [], []
-        for column in unnamed(rows, self.columns.subject):
-            ids = column if chosen is None else column[chosen]
-            if is_text(ids.dtype) or ids.dtype == pl.Null:
-                texts = ids.cast(pl.String)
-                joined = join_texts(texts)
-                ids = tidy_all(texts, joined)
-                if is_free_text(column.dtype):
-                    styles.append(IdStyle.of(ids, joined if ids is texts else join_texts(ids)))
-            tidied.append(ids.fill_nan(None) if ids.dtype.is_float() else ids)
+        for name, ids in zip(self.columns.subject, written, strict=True):
+            if ids.dtype != pl.String:
+                tidied.append(ids)
+                continue
+            joined = join_texts(ids)
+            tidied.append(texts := tidy_all(ids, joined))
+            if is_free_text(self.columns.schema[name]):
+                styles.append(IdStyle.of(texts, joined if texts is ids else join_texts(texts)))
         return tidied, styles
 
     def subject_words(self, ids: list[pl.Series]) -> list[Array]:
@@ -105,11 +111,13 @@ class BatchReader:
         found += [] if measurements is None else [(self.columns.rating, measurements)]
         reject_repeated_header(selected, self.columns, found)
         starts = self._run_starts(selected)
-        ids, styles = self.subject_ids(selected, starts)
-        words, offset = [], 0
+        written = self._ids_as_written(selected, starts)
+        # Ids seldom need tidying, and hashing first is the quickest way to fetch scattered text from memory.
+        words, offset = [] if self.keep_subjects else self.subject_words(written), 0
+        ids, styles = self._tidied(written)
         if self.keep_subjects:
             coded["subject"] = _encode(unnamed(selected, self.columns.subject))
-        else:
+        elif any(new is not old for new, old in zip(ids, written, strict=True)):
             words = self.subject_words(ids)
         if words and self.exact_ids and selected.height:
             least, greatest = int(words[0].min()), int(words[0].max())
@@ -128,6 +136,12 @@ class BatchReader:
             measurements,
             styles,
         )
+
+
+def _plain_ids(ids: pl.Series) -> pl.Series:
+    if is_text(ids.dtype) or ids.dtype == pl.Null:
+        return ids.cast(pl.String)
+    return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
 def _blank_rows(ids: pl.Series) -> Array | None:

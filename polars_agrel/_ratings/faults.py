@@ -87,7 +87,7 @@ def _subject_ids(frame: AnyFrame, reader: BatchReader, id_names: list[str], word
     selected = frame.lazy().select(pl.selectors.by_name(reader.columns.subject))
 
     def culprits(batch: pl.DataFrame) -> pl.DataFrame:
-        ids, _ = reader.subject_ids(batch)
+        ids = reader.subject_ids(batch)
         named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(
             word=reader.subject_words(ids)[0]
         )

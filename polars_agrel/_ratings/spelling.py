@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from polars_agrel._arrays.segments import Array
+
 # A comma before exactly three digits may mark thousands, so "1,000" is no spelling of 1.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(e[+-]?\d{1,4})?", re.ASCII)
 # Padding, soft hyphens, zero-width marks, marks of direction and variation selectors.
@@ -45,7 +47,7 @@ def tidy_all(texts: pl.Series, joined: bytes | None = None) -> pl.Series:
     joined = join_texts(texts) if joined is None else joined
     codes = np.frombuffer(joined, np.uint8)
     least, is_ascii = codes.min(initial=127), codes.max(initial=0) < 128
-    if is_ascii and least > ord(" "):
+    if is_ascii and (least > ord(" ") or (least > 0 and not _has_outer_space(codes))):
         return texts
     if not is_ascii or least == 0:
         text = joined.decode()
@@ -56,6 +58,12 @@ def tidy_all(texts: pl.Series, joined: bytes | None = None) -> pl.Series:
         if has_zero_width or not unicodedata.is_normalized("NFC", text):
             texts = texts.str.normalize("NFC")
     return texts.str.strip_chars()
+
+
+def _has_outer_space(codes: Array) -> bool:
+    is_space, is_comma = codes <= ord(" "), codes == ord(",")
+    by_a_comma = (is_space[1:] & is_comma[:-1]) | (is_space[:-1] & is_comma[1:])
+    return bool(is_space[0] or is_space[-1] or by_a_comma.any())
 
 
 def spellings(texts: Iterable[str | None]) -> dict[str, str]:
