@@ -159,6 +159,12 @@ def test_a_repeated_header_is_named_and_the_offered_fix_works(run, reading, name
     assert fixed.shape == run(clean, name, **options).shape
 
 
+def test_a_header_is_found_after_the_columns_were_renamed(run):
+    header = pl.DataFrame({"subject": "id", "rater": "who", "rating": "score"})
+    with pytest.raises(agrel.AgrelError, match=r"header.*'who'.*'score'"):
+        run(pl.concat([GRADED.cast(pl.String), header]), "gwet_ac")
+
+
 def test_a_label_may_be_called_as_its_column_is():
     assert long([("rating", "rating"), ("review", "rating")]).agrel.agreement()["estimate"][0] == 0.5
 

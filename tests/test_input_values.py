@@ -102,6 +102,14 @@ def test_a_code_among_words_or_true_labels():
         frame.agrel.accuracy(truth="gold")
 
 
+def test_a_code_among_an_enums_levels():
+    counts = pl.DataFrame({"subject": [1, 2, 3], "1": [3, 0, 1], "2": [0, 3, 1], "99": [0, 0, 1]})
+    ratings = counts.agrel.from_counts()
+    with pytest.raises(agrel.AgrelError, match=re.escape("missing=[99]")):
+        ratings.agrel.gwet_ac()
+    assert ratings.agrel.gwet_ac(missing=[99])["n_categories"][0] == 2
+
+
 def test_only_an_empty_missing_or_categories_says_that_a_code_is_real():
     frame = with_cells(GRADED, {6: 99})
     assert frame.agrel.icc(missing=[])["n_ratings"][0] == 36

@@ -24,16 +24,15 @@ class IdStyle(NamedTuple):
     @classmethod
     def of(cls, ids: pl.Series, joined: bytes) -> IdStyle:
         """`joined` has all the ids, with a comma between them."""
-        codes = np.frombuffer(b"," + joined + b",", np.uint8)
+        codes = np.frombuffer(b",".join((b"", joined, b"")), np.uint8)
         is_digit = codes - np.uint8(ord("0")) < 10
         # Unsigned bytes wrap around, so what is below the start of a range lands above its end.
         first_letter, last = ord("A") + int((codes - np.uint8(ord("A"))).min()), int(codes.max())
         possible = map(chr, range(first_letter, min(last, ord("z")) + 1))
-        text = "" if last < 128 else joined.decode()
         lengths = ids.str.len_bytes().drop_nulls().to_numpy()
         return cls(
             frozenset(letter for letter in possible if letter.isalpha() and ord(letter) in joined),
-            any(not mark.isascii() and mark != mark.lower() for mark in set(text)),
+            last >= 128 and joined.decode().lower() != joined.lower().decode(),
             bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any()),
             _has_words(codes, is_digit),
             frozenset((int(lengths.min()), int(lengths.max())) if len(lengths) else ()),

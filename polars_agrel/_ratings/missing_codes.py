@@ -233,6 +233,6 @@ def _reject(scale: Scale, found: list[float], where: str) -> NoReturn:
     elif not scale.missing and scale.kind != "measurements":
         if_real = f"pass `missing=[]` or {if_real}"
     raise AgrelError(
-        f"column {scale.column!r} holds {listed(codes)}, {where} and a usual code for not rated; "
+        f"column {scale.column!r} holds {listed(codes)}, a usual code for not rated, {where}; "
         f"if it is one, pass `missing={[*scale.missing, *codes]!r}`; if it is a real value, {if_real}"
     )

@@ -9,6 +9,7 @@ from polars_agrel._ratings.id_style import may_hold_twins
 from polars_agrel._ratings.id_twins import has_gaps, reject_twins
 from polars_agrel._ratings.missing_codes import reject_missing_codes
 from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.repeated_header import reject_renamed_header
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.scores import reject_scores
 from polars_agrel._ratings.summary_subjects import could_be_sheets, reject_summary_subjects
@@ -26,12 +27,13 @@ def check_subjects(
 
 
 def check_values(scale: Scale, ratings: Ratings) -> None:
-    if scale.declared is not None or scale.kind == "sets":
+    if scale.kind == "sets":
         return
     units, labels = ratings.units, ratings.labels
     if not scale.codes_are_real:
         reject_missing_codes(scale, units, labels, ratings.n_groups)
-    if scale.kind == "labels":
+    if scale.kind == "labels" and scale.declared is None:
+        reject_renamed_header(scale.column, ratings)
         reject_scores(scale.column, units, labels)
 
 
@@ -40,5 +42,5 @@ def check_truth(scale: Scale, ratings: Ratings) -> None:
     units = ratings.units
     assert units.extra is not None
     truths = replace(units, value=units.extra).where(units.extra != NOT_RATED)
-    if scale.declared is None and not scale.codes_are_real:
+    if not scale.codes_are_real:
         reject_missing_codes(scale, truths, ratings.labels, ratings.n_groups)

@@ -47,7 +47,7 @@ class Scale:
     per_group: bool
     """Whether the user has said that each group's scale is the values that it used."""
     codes_are_real: bool
-    """Whether the user has said, with an empty `missing`, that a value such as 99 is a rating."""
+    """Whether the user has said, with `categories` or an empty `missing`, that 99 is a rating."""
 
     @classmethod
     def declare(cls, column: str, dtype: Any, kind: Kind, categories: Any, missing: Any) -> Scale:
@@ -59,7 +59,7 @@ class Scale:
         declared: pl.Series | None
         per_group = isinstance(categories, str) and categories == "per_group"
         if categories is not None and not per_group:
-            declared = _declared_categories(categories, codes)
+            declared, codes_are_real = _declared_categories(categories, codes), True
         elif isinstance(dtype, pl.Enum):
             unrated = {tidy(str(code)) for code in codes}
             levels = spellings(dtype.categories.to_list())
