@@ -2,20 +2,21 @@
 
 from polars_agrel import datasets, plot
 from polars_agrel._base.errors import AgrelError, TooLargeError
-from polars_agrel.categorical.by_category import category_kappa, specific_agreement
-from polars_agrel.categorical.coefficients import (
-    agreement,
-    brennan_prediger,
-    cohen_kappa,
-    conger_kappa,
-    fleiss_kappa,
-    gwet_ac,
-    krippendorff_alpha,
-    summary,
-)
-from polars_agrel.categorical.diagnostics import kappa_diagnostics
+from polars_agrel.categorical.agreement import agreement
+from polars_agrel.categorical.agreement_table import agreement_table
+from polars_agrel.categorical.brennan_prediger import brennan_prediger
+from polars_agrel.categorical.category_kappa import category_kappa
+from polars_agrel.categorical.cohen_kappa import cohen_kappa
+from polars_agrel.categorical.conger_kappa import conger_kappa
+from polars_agrel.categorical.contingency_table import contingency_table
+from polars_agrel.categorical.fleiss_kappa import fleiss_kappa
+from polars_agrel.categorical.gwet_ac import gwet_ac
+from polars_agrel.categorical.kappa_diagnostics import kappa_diagnostics
+from polars_agrel.categorical.kappa_matrix import kappa_matrix
+from polars_agrel.categorical.krippendorff_alpha import krippendorff_alpha
 from polars_agrel.categorical.reference import accuracy
-from polars_agrel.categorical.tables import agreement_table, contingency_table, kappa_matrix
+from polars_agrel.categorical.specific_agreement import specific_agreement
+from polars_agrel.categorical.summary import summary
 from polars_agrel.continuous.anova import anova
 from polars_agrel.continuous.bland_altman import bland_altman
 from polars_agrel.continuous.concordance import concordance
@@ -28,10 +29,11 @@ from polars_agrel.reshape.counts import from_counts
 from polars_agrel.reshape.cross_table import from_table
 from polars_agrel.reshape.raters import from_wide
 from polars_agrel.reshape.wide import to_wide
-from polars_agrel.study.comparison import compare
-from polars_agrel.study.pairwise import pairwise_kappa
-from polars_agrel.study.reports import rater_summary, subject_summary
-from polars_agrel.study.sites import heterogeneity
+from polars_agrel.study.compare import compare
+from polars_agrel.study.heterogeneity import heterogeneity
+from polars_agrel.study.pairwise_kappa import pairwise_kappa
+from polars_agrel.study.rater_summary import rater_summary
+from polars_agrel.study.subject_summary import subject_summary
 
 __version__ = "0.1.0"
 

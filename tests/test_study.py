@@ -14,7 +14,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 import polars_agrel as agrel
 from polars_agrel._base import size_limits
-from polars_agrel.study import pairwise
+from polars_agrel.study import pairwise_kappa as pairwise
 
 SCALE = [1, 2, 4, 7]
 ROUNDS = pl.concat(

@@ -102,6 +102,9 @@ class Segments:
         """Each segment's first value; of no meaning for an empty segment."""
         return values.take(self.starts, mode="clip") if len(values) else np.zeros(self.n)
 
+    def middle(self, values: Array) -> Array:
+        return values.take(self.starts + self.lengths // 2, mode="clip") if len(values) else np.zeros(self.n)
+
     def centred(self, values: Array) -> Array:
         """Less the segment's mean. Going through its first value keeps equal values exactly equal."""
         shifted = values - self.first(values)[self.ids]

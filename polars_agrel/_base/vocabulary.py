@@ -22,15 +22,6 @@ Labels: TypeAlias = Sequence[Any] | pl.Series
 WeightFamily = Literal["linear", "quadratic", "ordinal", "radical", "ratio", "circular", "bipolar"]
 Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | None"
 Level = Literal["nominal", "ordinal", "interval", "ratio", "jaccard", "masi"]
-CoefficientName = Literal[
-    "agreement",
-    "fleiss_kappa",
-    "conger_kappa",
-    "gwet_ac",
-    "brennan_prediger",
-    "krippendorff_alpha",
-    "cohen_kappa",
-]
 IntervalName: TypeAlias = Literal["adjusted", "jackknife", "wald", "bootstrap"] | None
 ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss"]
 Unpaired = Literal["drop", "keep"]

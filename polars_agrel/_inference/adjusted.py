@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._inference.distributions import t_quantile, t_test
-from polars_agrel._inference.jackknife import jackknife_error
+from polars_agrel._inference.jackknife import jackknife_bias, jackknife_error
 from polars_agrel._inference.statistic import Statistic
 
 
@@ -23,16 +23,11 @@ class Adjusted(NamedTuple):
     floor: Array
 
     @classmethod
-    def of(cls, statistic: Statistic) -> Adjusted:
-        padded = statistic.padded()
-        centre = padded.estimate
-        if statistic.is_biased:
-            n = padded.groups.sum(padded.frequency)
-            centre = centre - np.nan_to_num(
-                (n - 1) / n * padded.groups.sum(padded.frequency * padded.changes)
-            )
-        spread, df = jackknife_error(padded), statistic.n_subjects - 1
-        return cls(statistic.estimate, centre, spread, df, statistic.lowest, statistic.floor)
+    def of(
+        cls, estimate: Array, padded: Statistic, df: Array, lowest: Array, floor: Array, *, less_bias: bool
+    ) -> Adjusted:
+        centre = padded.estimate - (np.nan_to_num(jackknife_bias(padded)) if less_bias else 0)
+        return cls(estimate, centre, jackknife_error(padded), df, lowest, floor)
 
     def _angle(self, value: Array | float) -> Array:
         return np.arcsin(np.clip(2 * (value - self.lowest) / (1 - self.lowest) - 1, -1, 1))
@@ -45,14 +40,13 @@ class Adjusted(NamedTuple):
         angle = self._angle(self.centre)
         return angle, 2 * self.spread / ((1 - self.lowest) * np.cos(angle))
 
-    def limits(self, tail: float | Array) -> tuple[Array, Array]:
+    def bounds(self, tail: float | Array) -> tuple[Array, Array]:
         angle, error = self._on_the_arc()
         reach = -t_quantile(self.df, tail) * error
         lower, upper = np.maximum(self._value(angle - reach), self.floor), self._value(angle + reach)
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
     def p_value(self) -> Array:
-        """One minus the confidence at which the interval reaches zero, so that the two always agree."""
         angle, error = self._on_the_arc()
         # The interval holds the estimate too, so it holds zero if zero lies between that and the centre.
         distance = (angle - self._angle(0.0)) * (np.sign(self.estimate.round(13)) == np.sign(self.centre))

@@ -18,8 +18,8 @@ def _once_each(function: Callable[..., Array], *degrees: Array) -> Array:
     return function(*(df[examples] for df in degrees))[ids]
 
 
-def z_critical(level: Any) -> Any:
-    return -special.ndtri((1 - level) / 2)
+def z_critical(confidence: Any) -> Any:
+    return -special.ndtri((1 - confidence) / 2)
 
 
 def t_quantile(df: Array, share: float | Array) -> Array:
@@ -36,9 +36,9 @@ def f_quantile(df1: Array, df2: Array, share: float) -> Array:
     return _once_each(lambda first, second: special.fdtri(first, second, share), df1, df2)
 
 
-def variance_factors(df: Array, level: float) -> tuple[Array, Array]:
+def variance_factors(df: Array, confidence: float) -> tuple[Array, Array]:
     """What a mean square is multiplied by to give the lower and upper limits of its expectation."""
-    tail = (1 - level) / 2
+    tail = (1 - confidence) / 2
     return (
         df / _once_each(lambda distinct: special.chdtri(distinct, tail), df),
         df / _once_each(lambda distinct: special.chdtri(distinct, 1 - tail), df),

@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
-from polars_agrel._base.results import ONE_SUBJECT, Reasons
+from polars_agrel._base.results import ONE_SUBJECT
 from polars_agrel._base.vocabulary import Seed
-from polars_agrel._base.wording import interval_clause
-from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, interval_clause
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
 from polars_agrel._inference.distributions import t_critical, z_critical
 from polars_agrel._inference.jackknife import jackknife_error, linearised_error
-from polars_agrel._inference.proportions import continuity_limits, wilson_limits
-from polars_agrel._inference.statistic import Statistic
+from polars_agrel._inference.proportions import continuity_bounds, wilson_bounds
+from polars_agrel._inference.statistic import Bounds, Statistic
 
 INTERVALS = ("adjusted", "jackknife", "wald", "bootstrap", None)
-PROPORTION_INTERVALS = (*INTERVALS, "continuity", "fleiss")
+_OF_PROPORTIONS: dict[str, Callable[[Array, Array, float], tuple[Array, Array]]] = {
+    "continuity": continuity_bounds,
+    "fleiss": partial(wilson_bounds, corrected=True),
+}
+PROPORTION_INTERVALS = (*INTERVALS, *_OF_PROPORTIONS)
 MOST_RESAMPLES = 1_000_000
 RESTS_ON_ONE_SUBJECT = "no standard error, because the statistic is undefined without one of the subjects"
-
-
-class Limits(NamedTuple):
-    lower: Array
-    upper: Array
-    se: Array
-    reasons: Reasons
-    p_value: Array | None = None
-    """Against zero, where the interval brings its own test."""
 
 
 def require_level(confidence_level: Any) -> float:
@@ -61,7 +56,7 @@ def generator(rng: Seed) -> np.random.Generator:
 @dataclass(frozen=True)
 class Interval:
     method: str | None
-    level: float
+    confidence: float
     bootstrap: Bootstrap | None
 
     @classmethod
@@ -80,46 +75,46 @@ class Interval:
         return cls(ci, require_level(confidence_level), bootstrap)
 
     @property
-    def clause(self) -> str:
+    def clauses(self) -> tuple[str, str]:
+        """The interval and the design that it assumes, in words."""
         resamples = "" if self.bootstrap is None else f" from {self.bootstrap.n_resamples:,} resamples"
-        return interval_clause(self.method, self.level) + resamples
+        return interval_clause(
+            self.method, self.confidence
+        ) + resamples, f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}"
 
     @property
     def is_quick(self) -> bool:
         return self.bootstrap is None
 
-    def around(self, statistic: Statistic, keys: Keys, effective_size: Array | None = None) -> Limits:
-        """`effective_size` is the number of trials for the intervals that only proportions have."""
+    def around(self, statistic: Statistic, keys: Keys, trials: Callable[[], Array] | None = None) -> Bounds:
+        """`trials` gives the effective sample size for the intervals that only proportions have."""
         estimate, n = statistic.estimate, statistic.n_subjects
-        lower = upper = se = np.full(len(estimate), np.nan)
+        nothing = np.full(len(estimate), np.nan)
         if self.method is None:
-            return Limits(lower, upper, se, [])
-        reasons: Reasons = []
-        p_value = None
+            return Bounds(nothing, nothing, nothing, [])
         if self.bootstrap is not None:
-            lower, upper, se, reasons = self.bootstrap.percentiles(statistic, keys, self.level)
-        elif self.method in ("continuity", "fleiss"):
-            assert effective_size is not None
-            if self.method == "continuity":
-                lower, upper = continuity_limits(estimate, effective_size, self.level)
-            else:
-                lower, upper = wilson_limits(estimate, effective_size, self.level, corrected=True)
+            found = self.bootstrap.percentiles(statistic, keys, self.confidence)
+        elif self.method in _OF_PROPORTIONS:
+            assert trials is not None
+            found = Bounds(*_OF_PROPORTIONS[self.method](estimate, trials(), self.confidence), nothing, [])
         else:
-            se = linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic)
-            reasons = [(np.isnan(se), RESTS_ON_ONE_SUBJECT)]
-            if self.method == "adjusted":
-                adjusted = Adjusted.of(statistic)
-                (lower, upper), p_value = adjusted.limits((1 - self.level) / 2), adjusted.p_value()
-            else:
-                reach = se * (
-                    t_critical(statistic.df, self.level) if self.method == "wald" else z_critical(self.level)
-                )
-                lower, upper = estimate - reach, estimate + reach
+            found = self._from_deletions(statistic)
         blank = np.where((n < 2) | np.isnan(estimate), np.nan, 0.0)
         lower, upper = (
-            np.minimum(np.maximum(limit, statistic.lowest), statistic.highest) + blank
-            for limit in (lower, upper)
+            np.minimum(np.maximum(bound, statistic.lowest), statistic.highest) + blank for bound in found[:2]
         )
-        return Limits(
-            lower, upper, se + blank, [(n == 1, f"no interval, because {ONE_SUBJECT}"), *reasons], p_value
+        reasons = [(n == 1, f"no interval, because {ONE_SUBJECT}"), *found.reasons]
+        return Bounds(lower, upper, found.se + blank, reasons, found.default)
+
+    def _from_deletions(self, statistic: Statistic) -> Bounds:
+        se = linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic)
+        reasons = [(np.isnan(se), RESTS_ON_ONE_SUBJECT)]
+        if self.method == "adjusted":
+            default = statistic.default_interval()
+            return Bounds(*default.bounds((1 - self.confidence) / 2), se, reasons, default)
+        multiple = (
+            t_critical(statistic.df, self.confidence)
+            if self.method == "wald"
+            else z_critical(self.confidence)
         )
+        return Bounds(statistic.estimate - multiple * se, statistic.estimate + multiple * se, se, reasons)

@@ -1,4 +1,4 @@
-"""Standard errors from what happens when a subject is deleted."""
+"""Standard errors and bias, from what happens when a sampling unit is deleted."""
 
 import numpy as np
 
@@ -15,6 +15,11 @@ def covariance(groups: Segments, frequency: Array, first: Array, second: Array) 
     centred = first - (groups.sum(frequency * first) / n)[groups.ids]
     other = centred if second is first else second - (groups.sum(frequency * second) / n)[groups.ids]
     return (n - 1) / n * groups.sum(frequency * centred * other)
+
+
+def jackknife_bias(statistic: Statistic) -> Array:
+    n = statistic.n_units
+    return (n - 1) / n * statistic.groups.sum(statistic.frequency * statistic.changes)
 
 
 def jackknife_error(statistic: Statistic) -> Array:

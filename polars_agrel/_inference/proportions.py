@@ -6,15 +6,15 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._inference.distributions import z_critical
 
 
-def continuity_limits(p: Array, n: Array, level: float) -> tuple[Array, Array]:
+def continuity_bounds(p: Array, n: Array, confidence: float) -> tuple[Array, Array]:
     """The normal interval, widened on both sides by half a trial."""
-    reach = z_critical(level) * np.sqrt(p * (1 - p) / n) + 1 / (2 * n)
+    reach = z_critical(confidence) * np.sqrt(p * (1 - p) / n) + 1 / (2 * n)
     return p - reach, p + reach
 
 
-def wilson_limits(p: Array, n: Array, level: float, *, corrected: bool = False) -> tuple[Array, Array]:
+def wilson_bounds(p: Array, n: Array, confidence: float, *, corrected: bool = False) -> tuple[Array, Array]:
     """The score interval. The continuity correction moves the proportion half a trial outward."""
-    z = z_critical(level)
+    z = z_critical(confidence)
 
     def limit(side: int) -> Array:
         moved = np.clip(p + side * corrected / (2 * n), 0, 1)

@@ -3,61 +3,59 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, TypeAlias
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
-Amount: TypeAlias = float | complex | Array
+class DefaultInterval(Protocol):
+    def bounds(self, tail: float | Array) -> tuple[Array, Array]:
+        """For each group, the ends of an interval that misses on each side with probability `tail`."""
+
+    def p_value(self) -> Array:
+        """One minus the confidence at which the interval reaches zero."""
+
+
+class Bounds(NamedTuple):
+    lower: Array
+    upper: Array
+    se: Array
+    reasons: Reasons
+    default: DefaultInterval | None = None
+    """Set where these are the default interval's, which brings its own test."""
 
 
 class Statistic(ABC):
-    """One value for each group, from rows that each stand for `frequency` alike subjects."""
+    """One value for each group, from rows that each stand for `frequency` alike sampling units."""
 
     groups: Segments
     """The group of each row."""
     frequency: Array
-    estimate: Array
     n_subjects: Array
     """In each group, those that were rated twice or more."""
     strata: Array | None = None
     """0 or 1 for each row, where a group's subjects are two independent samples."""
-    is_biased = False
-    """Whether the bias in small samples can be as large as the standard error, as it is with ranks."""
 
-    @property
-    @abstractmethod
-    def lowest(self) -> Array:
-        """The bottom of each group's range."""
-
-    @property
-    def df(self) -> Array:
-        """For a linearised error, which counts every subject that enters the estimate."""
-        return self.groups.sum(self.frequency) - 1
-
-    @property
-    def highest(self) -> Array | float:
-        return 1.0
-
-    @property
-    def floor(self) -> Array:
-        """The least value that each group's design allows, which may be above `lowest`."""
-        return self.lowest
+    @cached_property
+    def estimate(self) -> Array:
+        return self.reweighted(self.frequency)
 
     @abstractmethod
-    def without(self, amount: Amount) -> Array:
-        """For each row, its group's value once `amount` subjects of that row are deleted."""
+    def reweighted(self, frequency: Array) -> Array:
+        """Each group's value with other frequencies, which may have a column for each resample."""
+
+    @cached_property
+    @abstractmethod
+    def changes(self) -> Array:
+        """For each row, what deleting one of its units does to the estimate."""
 
     @abstractmethod
-    def features(self) -> list[csr_array]:
-        """Matrices with a column for each row, whose frequency-weighted sums decide the statistic."""
-
-    @abstractmethod
-    def from_sums(self, *sums: Array) -> Array:
-        """Each group's value for each column of sums."""
+    def slopes(self) -> Array:
+        """The same, to first order."""
 
     @abstractmethod
     def subset(self, groups: slice) -> Statistic:
@@ -67,21 +65,39 @@ class Statistic(ABC):
     def fingerprints(self) -> Array:
         """A number for each row that depends on nothing but the row's content and its own group."""
 
-    def padded(self) -> Statistic:
-        """The statistic with a unanimous and a split pseudo-subject in each group."""
+    def default_interval(self) -> DefaultInterval:
         raise NotImplementedError
 
-    @property
-    def step(self) -> Amount:
-        """How much of each row the jackknife deletes."""
-        return 1.0
+    @cached_property
+    def lowest(self) -> Array:
+        """The bottom of each group's range."""
+        return np.full(self.groups.n, -1.0)
 
     @cached_property
-    def changes(self) -> Array:
-        """For each row, the change for each subject deleted."""
-        return (self.without(self.step) - self.estimate[self.groups.ids]) / self.step
+    def highest(self) -> Array:
+        return np.ones(self.groups.n)
 
-    def slopes(self) -> Array:
-        """The derivative of `without` at zero. An imaginary step gives it to full precision."""
-        tiny = 1e-30
-        return self.without(tiny * 1j).imag / tiny
+    @cached_property
+    def n_units(self) -> Array:
+        return self.groups.sum(self.frequency)
+
+    @property
+    def df(self) -> Array:
+        """Of a published interval or test."""
+        return self.n_units - 1
+
+    @property
+    def height(self) -> int:
+        """How many numbers one resample takes."""
+        return len(self.frequency)
+
+    def information(self) -> tuple[Array, Array | float]:
+        """What each group's precision is proportional to, and how deleting each unit multiplies that."""
+        return self.n_subjects, 1.0
+
+    def least_error(self) -> Array:
+        """A standard error to go by where no subject makes any difference to the estimate."""
+        return np.zeros(self.groups.n)
+
+    def why_undefined(self) -> Reasons:
+        return []

@@ -13,7 +13,7 @@ from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
 from polars_agrel._inference.intervals import require_level
-from polars_agrel._inference.proportions import wilson_limits
+from polars_agrel._inference.proportions import wilson_bounds
 from polars_agrel._ratings.columns import is_text
 from polars_agrel._ratings.model import GroupScales, Ratings
 from polars_agrel._ratings.names import look_up
@@ -207,7 +207,7 @@ def _measures(ratings: Ratings, judging: _Judging, level: float) -> Table:
     }
     tables = {}
     for (name, why), (right, trials) in zip(_WHY_NONE.items(), fractions, strict=True):
-        lower, upper = wilson_limits(right / trials, trials, level)
+        lower, upper = wilson_bounds(right / trials, trials, level)
         tables[name] = keys | {
             "estimate": right / trials,
             "ci_lower": lower,

@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
-from polars_agrel._arrays.segments import Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.results import ESTIMATE, Table, take
+from polars_agrel._base.results import ESTIMATE, Table
 from polars_agrel._base.vocabulary import (
     AnyFrame,
-    CoefficientName,
     IntervalName,
     Labels,
     Level,
@@ -22,12 +21,9 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._inference.intervals import Interval
-from polars_agrel._ratings.group_scales import with_shared_scales
-from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.measure import Measure, rating_kind, report
 from polars_agrel.plot.canvas import COLOURS, INK, PLAIN, group_label, panels, reading_order
-from polars_agrel.study.sites import pool
+from polars_agrel.study._measures import choose_measure
+from polars_agrel.study.heterogeneity import each_site, heterogeneity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +37,7 @@ def forest(
     frame: AnyFrame,
     *,
     by: Names,
-    coefficient: CoefficientName = "fleiss_kappa",
+    coefficient: str = "fleiss_kappa",
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
@@ -60,6 +56,11 @@ def forest(
 
     A marker's area follows the site's number of subjects.
 
+    Returns
+    -------
+    Figure
+        One panel, with a row for each site.
+
     Examples
     --------
     >>> from polars_agrel import datasets
@@ -67,34 +68,33 @@ def forest(
     >>> [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
     ['New Orleans', 'Winnipeg', 'Pooled']
     """
-    source: Source[Any] = Source(
-        frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level)
-    )
-    if not source.columns.by:
+    options: dict[str, Any] = {"subject": subject, "rater": rater, "rating": rating, "categories": categories}
+    options |= {"missing": missing, "weights": weights, "level": level, "raters": raters}
+    source, measure = choose_measure(frame.lazy(), coefficient, by=by, **options)
+    if not (keys := source.columns.by):
         raise AgrelError(f"`by` must name the column of sites; got {by!r}")
-    measure = Measure.choose(source, coefficient, weights, level, raters=raters)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    pooled = heterogeneity(
+        frame.lazy(), across=by, coefficient=coefficient, confidence_level=confidence_level, **options
+    ).collect()
+    sites = each_site(source, measure, interval).collect()
+    size_limits.FIGURE_LABELS.check(sites.height, "a forest plot", "filter to fewer sites")
 
-    def draw(ratings: Ratings) -> Figure:
-        size_limits.FIGURE_LABELS.check(ratings.n_groups, "a forest plot", "filter to fewer sites")
-        ratings = with_shared_scales(ratings, np.zeros(ratings.n_groups, np.int64))
-        statistic = measure.statistic(measure.select(ratings))
-        sites = report(statistic, interval, ratings.group_keys) | {"n_subjects": statistic.n_subjects}
-        pooled = pool(statistic, Segments(np.zeros(ratings.n_groups, np.int64), 1), interval.level)
-        order = reading_order(ratings.groups[0])
-        keys, sites = ratings.group_keys(), take(sites, np.array(order, np.int64))
-        names = [group_label(source.columns.by, keys[site], 60, 1) for site in order]
-        width = 6.2 + 0.075 * max(map(len, names), default=0)
-        figure, (panel,) = panels(min(len(names), 1), (width, 1.5 + _ROW_INCHES * (len(names) + 1.5)), ax)
-        _draw_sites(panel, names, sites)
-        _draw_pooled(panel, len(names) + 0.4, pooled)
-        variant = level or (weights if isinstance(weights, str) else None if weights is None else "weighted")
-        caption = measure.title + (f" ({variant})" if variant else "")
-        caption += f" with {interval.level * 100:g}% confidence interval" if ci else ""
-        panel.set_xlabel(caption + _heterogeneity_text(pooled), fontsize=9)
-        return figure
+    sites = sites[reading_order(sites.to_series().alias(""))]
+    names = [group_label(keys, row[: len(keys)], 60, 1) for row in sites.iter_rows()]
+    width = 6.2 + 0.075 * max(map(len, names), default=0)
+    figure, (panel,) = panels(min(len(names), 1), (width, 1.5 + _ROW_INCHES * (len(names) + 1.5)), ax)
+    _draw_sites(panel, names, _arrays(sites))
+    _draw_pooled(panel, len(names) + 0.4, _arrays(pooled))
+    variant = level or (weights if isinstance(weights, str) else None if weights is None else "weighted")
+    caption = measure.title + (f" ({variant})" if variant else "")
+    caption += f" with {interval.confidence * 100:g}% confidence interval" if ci else ""
+    panel.set_xlabel(caption + _heterogeneity_text(_arrays(pooled)), fontsize=9)
+    return figure
 
-    return source.evaluate(draw, measure.detail)
+
+def _arrays(result: pl.DataFrame) -> Table:
+    return {column.name: column.to_numpy() for column in result if column.dtype.is_numeric()}
 
 
 def _value_text(estimate: float, lower: float, upper: float) -> str:

@@ -9,10 +9,11 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.vocabulary import AnyFrame, Labels, Names, Weights, documented
-from polars_agrel.categorical import tables
+from polars_agrel.categorical.contingency_table import contingency_table as count_table
+from polars_agrel.categorical.kappa_matrix import kappa_matrix as kappa_table
 from polars_agrel.plot.canvas import INK, PLAIN, label, panels, reading_order, title_panels
 from polars_agrel.plot.grids import draw_cells, label_grid, panel_size
-from polars_agrel.study import pairwise
+from polars_agrel.study.pairwise_kappa import pairwise_kappa as kappas_of_pairs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,13 +44,18 @@ def contingency_table(
 ) -> Figure:
     """The counts of `contingency_table`, the first rater in rows, with the agreements outlined.
 
+    Returns
+    -------
+    Figure
+        A panel for each group.
+
     Examples
     --------
     >>> from polars_agrel import datasets
     >>> datasets.load("vision").agrel.plot.contingency_table().axes[0].get_ylabel()
     'left_eye'
     """
-    table = tables.contingency_table(
+    table = count_table(
         frame,
         subject=subject,
         rater=rater,
@@ -82,13 +88,18 @@ def kappa_matrix(
 ) -> Figure:
     """The values of `kappa_matrix`, with a colour family and a key for each of its three kinds of cell.
 
+    Returns
+    -------
+    Figure
+        A panel for each group.
+
     Examples
     --------
     >>> from polars_agrel import datasets
     >>> len(datasets.load("diagnoses").agrel.plot.kappa_matrix().axes[0].images)
     3
     """
-    table = tables.kappa_matrix(
+    table = kappa_table(
         frame, subject=subject, rater=rater, rating=rating, by=by, categories=categories, missing=missing
     )
     figure, drawn = _table_panels(table, ax)
@@ -134,13 +145,18 @@ def pairwise_kappa(
 ) -> Figure:
     """The estimates of `pairwise_kappa`. A cell is grey where a pair has none.
 
+    Returns
+    -------
+    Figure
+        A panel for each group.
+
     Examples
     --------
     >>> from polars_agrel import datasets
     >>> datasets.load("diagnoses").agrel.plot.pairwise_kappa().axes[0].images[0].get_array().shape
     (6, 6)
     """
-    pairs = pairwise.pairwise_kappa(
+    pairs = kappas_of_pairs(
         frame.lazy(),
         min_subjects=min_subjects,
         subject=subject,

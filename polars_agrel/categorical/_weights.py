@@ -15,7 +15,7 @@ from polars_agrel._ratings.model import GroupScales
 from polars_agrel._ratings.scale import Scale
 from polars_agrel._ratings.spelling import fold, is_number, tidy
 from polars_agrel._ratings.text_numbers import label_numbers
-from polars_agrel.categorical.metrics import Kernel, Metric, Nominal, Pairwise, Quadratic
+from polars_agrel.categorical._metrics import Kernel, Metric, Nominal, Pairwise, Quadratic
 
 _KERNELS: dict[str, Kernel] = {
     "linear": lambda a, b: np.abs(a - b),
@@ -83,7 +83,9 @@ class Family(Weighting):
         if self.name in ("ratio", "ordinal"):
             return Pairwise(_KERNELS[self.name], value, _KERNELS[self.name](least, greatest))
         span = greatest - least + (self.name == "circular")
-        coordinate = (value - least) / np.where(span > 0, span, 1)
+        # Where only differences count, the middle is the origin that keeps most values' digits.
+        origin = least if self.name == "bipolar" else entries.middle(value)[entries.ids]
+        coordinate = (value - origin) / np.where(span > 0, span, 1)
         if self.name == "quadratic":
             return Quadratic(coordinate)
         metric = Pairwise(_KERNELS[self.name], coordinate, np.ones(len(value)))

@@ -85,8 +85,8 @@ class Quadratic(Metric):
 
     def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
         x = self.coordinate[slot]
-        # Measured from a point of the segment, so that close values lose no digits.
-        x = along(x - x[segments.starts[segments.ids]], mass)
+        # Measured from the segment's middle item, so that close values lose no digits beside a far one.
+        x = along(x - segments.middle(x)[segments.ids], mass)
         zeroth, first, second = (segments.sum(term)[segments.ids] for term in (mass, mass * x, mass * x * x))
         return (zeroth * x - 2 * first) * x + second
 

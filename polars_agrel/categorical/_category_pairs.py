@@ -1,10 +1,10 @@
-"""Roberts and McNamee's kappas and correlations for pairs of categories, and their intervals."""
+"""Subjects as seen by each two categories, and any statistic of such a pair."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,33 +12,9 @@ from polars_agrel._arrays.keys import count_pairs, factorize, pack, scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
-from polars_agrel._inference.statistic import Amount, Statistic
+from polars_agrel._inference.formula import Formula, Terms
+from polars_agrel._inference.totals import Totals
 from polars_agrel._ratings.model import Ratings
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-# A share this close to 0 or 1 is exactly that, less rounding: one rating in a billion is further away.
-_EDGE = 1e-13
-
-
-def _inside(share: Array) -> Array:
-    return np.where((share > _EDGE) & (share < 1 - _EDGE), share, np.nan)
-
-
-def interclass(together: Array, first: Array, second: Array) -> Array:
-    return 1 - together / (_inside(first) * _inside(second))
-
-
-def correlation(together: Array, first: Array, second: Array) -> Array:
-    """Of a category with itself, this is its kappa."""
-    first, second = _inside(first), _inside(second)
-    return (together - first * second) / np.sqrt((first * (1 - first)) * (second * (1 - second)))
-
-
-def correlation_bounds(first: Array, second: Array) -> tuple[Array, Array]:
-    odds = [_inside(share) / (1 - share) for share in (first, second)]
-    return -np.sqrt(odds[0] * odds[1]), np.sqrt(np.minimum(*odds) / np.maximum(*odds))
 
 
 @dataclass(frozen=True)
@@ -115,38 +91,31 @@ class PairRows:
         ]
 
 
-class PairStatistic(Statistic):
+class PairStatistic(Formula):
     def __init__(
-        self, formula: Callable[..., Array], groups: Segments, frequency: Array, counts: Array
+        self, formula: Callable[..., Array], least: float, groups: Segments, frequency: Array, counts: Array
     ) -> None:
         self.formula, self.groups, self.frequency, self.counts = formula, groups, frequency, counts
-        size, first, second = counts.astype(float)
-        self.terms = [np.ones(len(size)), first * second / (size * (size - 1)), first / size, second / size]
-        self.sums = [groups.sum(frequency * term) for term in self.terms]
-        self.n_subjects = self.sums[0]
-        self.estimate = self.from_sums(*self.sums)
+        self.least, self.n_subjects = least, self.n_units
+
+    def terms(self) -> Terms:
+        size, first, second = self.counts.astype(float)
+        return {
+            "together": first * second / (size * (size - 1)),
+            "first": first / size,
+            "second": second / size,
+        }
+
+    def value(self, total: Totals) -> Array:
+        return self.formula(total.together / total.n, total.first / total.n, total.second / total.n)
 
     @cached_property
     def lowest(self) -> Array:
-        return np.full(self.groups.n, -1.0 if self.formula is correlation else -np.inf)
+        return np.full(self.groups.n, self.least)
 
-    def from_sums(self, *sums: Array) -> Array:
-        return self.formula(*(total / sums[0] for total in sums[1:]))
-
-    def without(self, amount: Amount) -> Array:
-        return self.from_sums(
-            *(
-                total[self.groups.ids] - amount * term
-                for total, term in zip(self.sums, self.terms, strict=True)
-            )
-        )
-
-    def features(self) -> list[csr_array]:
-        return [self.groups.adder(term) for term in self.terms]
-
-    def subset(self, groups: slice) -> Statistic:
+    def subset(self, groups: slice) -> PairStatistic:
         rows, kept = self.groups.cut(groups)
-        return PairStatistic(self.formula, kept, self.frequency[rows], self.counts[:, rows])
+        return PairStatistic(self.formula, self.least, kept, self.frequency[rows], self.counts[:, rows])
 
     def fingerprints(self) -> Array:
         return scramble(self.counts[0] << 40 | self.counts[1] << 20 | self.counts[2], 0)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
-from polars_agrel.categorical.metrics import Metric, Nominal
-from polars_agrel.categorical.profiles import Profiles
+from polars_agrel.categorical._metrics import Metric, Nominal
+from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._rater_counts import PaddedRaterCounts, RaterCounts
 
 # Up to this many categories, the split subject is spread over every ordered pair.
 ALL_PAIRS_UP_TO = 12
@@ -47,10 +48,7 @@ class PseudoSubjects:
         )
         if not profiles.metric.is_ordered and (used > ALL_PAIRS_UP_TO).any():
             # In order of frequency, so that what the categories are called does not matter.
-            shares = profiles.by_slot.sum(
-                profiles.count * (profiles.frequency / profiles.size)[profiles.cells.ids]
-            )
-            ranked = np.lexsort((shares, slots.ids))
+            ranked = np.lexsort((profiles.shares.entries.total(profiles.frequency), slots.ids))
             first, second = ranked[first], ranked[second]
         return cls(group, 1 / (used * np.where(is_split, partners, 1)), first, second)
 
@@ -74,6 +72,11 @@ class PseudoSubjects:
         own = profiles.metric.between(self.first, self.second) * size**2 / 2
         padded.pair_distance = np.concatenate((profiles.pair_distance, own))
         padded.severity = np.concatenate((np.ones(n_real), severity[self.group]))
+        if profiles.votes is not None:
+            assert isinstance(profiles.rater_counts, RaterCounts)
+            padded.rater_counts = PaddedRaterCounts(
+                profiles.rater_counts, self.frequency, self.first, self.second
+            )
         return padded
 
     def severity(self, profiles: Profiles, metric: Metric, *, whole_scale: bool) -> Array:
@@ -91,9 +94,7 @@ class PseudoSubjects:
             else metric.total(cells, profiles.slot, profiles.count)
         )
         largest = groups.max(distance / np.maximum(profiles.size**2 - cells.sum(profiles.count**2), 1))
-        step = metric.step(
-            profiles.slots, profiles.by_slot.sum(profiles.count * profiles.frequency[cells.ids])
-        )
+        step = metric.step(profiles.slots, profiles.uses)
         split = np.bincount(self.group, self.frequency * metric.between(self.first, self.second), groups.n)
         by_chance = split
         if whole_scale:

@@ -8,7 +8,6 @@ import numpy as np
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
 from polars_agrel._base.vocabulary import (
-    CoefficientName,
     Frame,
     IntervalName,
     Labels,
@@ -19,15 +18,14 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._base.wording import describe, interval_clause
-from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._inference.difference import Arm, Difference
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.names import look_up, require_two
 from polars_agrel._ratings.reduction import Detail
-from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.measure import DESIGN, Measure, rating_kind
-from polars_agrel.study.difference import Arm, Difference, Mover
+from polars_agrel.categorical._measure import Measure
+from polars_agrel.study._measures import choose_measure
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
 
@@ -43,7 +41,7 @@ def compare(
     between: str,
     paired: bool,
     groups: Labels | None = None,
-    coefficient: CoefficientName = "fleiss_kappa",
+    coefficient: str = "fleiss_kappa",
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
@@ -64,6 +62,13 @@ def compare(
     correlation if `paired`; its p-value is the level at which it reaches zero. The other intervals
     treat the difference as one statistic, and test it by estimate / se on t.
 
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group of `by`: the difference as `estimate`, with `ci_lower`, `ci_upper`, `se` and
+        `p_value`; the two sides as `group_a`, `group_b`, `estimate_a` and `estimate_b`; `note` and
+        `description`.
+
     References
     ----------
     Zou and Donner (2008), Statistics in Medicine 27, 1693-1702.
@@ -81,18 +86,20 @@ def compare(
     """
     if not isinstance(paired, bool | np.bool_):
         raise AgrelError(f"`paired` must be True or False; got {paired!r}")
-    source = Source(
+    source, measure = choose_measure(
         frame,
+        coefficient,
         subject,
         rater,
         rating,
         by,
         categories,
         missing,
-        rating_kind(weights, level),
+        weights,
+        level,
+        raters,
         ("between", between),
     )
-    measure = Measure.choose(source, coefficient, weights, level, raters=raters)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     pair = require_two("groups", groups)
 
@@ -108,14 +115,14 @@ def compare(
         measure.check_scales(ratings)
         ratings = replace(ratings, inherited_scales=ratings.scales)
         first, second = (_arm(ratings, code, measure, paired) for code in codes)
-        return _report(Difference.of(first, second, paired=paired), ratings, interval, paired) | names
+        return _report(Difference.of(first, second, paired=paired), ratings, interval) | names
 
     schema = _COLUMNS | dict.fromkeys(("group_a", "group_b"), source.columns.schema[between])
     description = describe(
         *measure.clauses,
         f"group_b minus group_a, {'paired' if paired else 'independent'} samples",
-        interval_clause("mover", interval.level) if ci == "adjusted" else interval.clause,
-        DESIGN,
+        interval_clause("mover", interval.confidence) if ci == "adjusted" else interval.clauses[0],
+        interval.clauses[1],
     )
     schema |= floats("estimate_a", "estimate_b")
     return source.derive(compute, schema, Detail.RATERS, in_blocks=False, description=description)
@@ -140,22 +147,15 @@ def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
     units = replace(ratings.units.numbered().where(np.asarray(ratings.units.extra) == code), extra=None)
     side = ratings.with_units(units)
     if not paired:
-        side = replace(side, units=units.merged(by_rater=measure.by_rater))
+        side = replace(side, units=units.merged(by_rater=measure.uses_raters))
     side = measure.select(side)
     return Arm(measure.statistic(side), measure.entering(side).origin)
 
 
-def _report(difference: Difference, ratings: Ratings, interval: Interval, paired: bool) -> Table:
-    is_adjusted = interval.method == "adjusted"
-    lower, upper, se, reasons, _ = (
-        replace(interval, method="jackknife") if is_adjusted else interval
-    ).around(difference, ratings.group_keys)
-    p_value = t_test(difference.estimate, se, difference.n_subjects - 1)
+def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Table:
+    lower, upper, se, reasons, default = interval.around(difference, ratings.group_keys)
+    p_value = t_test(difference.estimate, se, difference.df) if default is None else default.p_value()
     first, second = (arm.statistic for arm in difference.arms)
-    if is_adjusted:
-        correlation = difference.correlation() if paired else np.zeros(ratings.n_groups)
-        mover = Mover(Adjusted.of(first), Adjusted.of(second), correlation)
-        (lower, upper), p_value = mover.limits((1 - interval.level) / 2), mover.p_value()
     undefined = [
         (np.isnan(side.estimate), f"the coefficient is undefined in the {name} group")
         for name, side in (("first", first), ("second", second))

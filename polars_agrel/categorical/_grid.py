@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.keys import count_pairs
+from polars_agrel._arrays.segments import Array, sparse
 from polars_agrel._base import size_limits
+from polars_agrel._ratings.columns import require_free_names
 from polars_agrel._ratings.encoding import encode
 from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,13 +23,19 @@ if TYPE_CHECKING:
 DIMENSIONS = ("category_a", "category_b")
 
 
-def require_dense(n_groups: int, n_categories: int, layers: int) -> None:
+def _require_dense(n_groups: int, n_categories: int, layers: int) -> None:
     size_limits.DENSE_CELLS.check(
         layers * n_groups * n_categories**2,
         f"a table of {n_categories:,} × {n_categories:,} categories for {n_groups:,} group(s)"
         + (f", in {layers} layers," if layers > 1 else ""),
         "filter to fewer groups, merge rare categories, or use `specific_agreement` or `category_kappa`",
     )
+
+
+def check_room(source: Source[Any], layers: tuple[str, ...] = ()) -> None:
+    require_free_names(source.columns.by, (*DIMENSIONS, *layers))
+    if source.scale.declared is not None:
+        _require_dense(1, len(source.scale.declared), 1 + len(layers))
 
 
 class Grid:
@@ -37,12 +46,28 @@ class Grid:
         self.levels = [encode([names]) for names in ratings.groups]
         self.q = len(ratings.labels)
         self.shape = (*(len(level.dictionary[0]) for level in self.levels), self.q, self.q)
-        require_dense(math.prod(self.shape[:-2]), self.q, layers)
+        _require_dense(math.prod(self.shape[:-2]), self.q, layers)
 
     def count(self, group: Array, first: Array, second: Array, weights: Array) -> Array:
         cell = (group * self.q + first) * self.q + second
         n_groups = self.ratings.n_groups
         return np.bincount(cell, weights, n_groups * self.q**2).reshape(n_groups, self.q, self.q)
+
+    def ordered_pairs(self, *, per_subject: bool) -> Array:
+        """Pairs of ratings of one subject by their categories: counted, or as shares of the subject's."""
+        units, q = self.ratings.units.paired, self.q
+        unit, category, held = count_pairs(units.rows.ids, units.value)
+        weight = units.frequency / (units.size * (units.size - 1.0)) if per_subject else units.frequency
+        group, n_groups = units.group[unit], self.ratings.n_groups
+        left = sparse(held * weight[unit], group * q + category, unit, (n_groups * q, len(weight)))
+        pairs = (
+            (left @ sparse(held.astype(float), unit, category, (len(weight), q)))
+            .toarray()
+            .reshape(n_groups, q, q)
+        )
+        alike = np.bincount(group * q + category, held * (held - 1.0) * weight[unit], n_groups * q)
+        pairs[:, np.arange(q), np.arange(q)] = alike.reshape(n_groups, q)
+        return (pairs + pairs.transpose(0, 2, 1)) / 2
 
     def labelled(
         self, name: str, values: Array, absent: Any, extra: Mapping[str, Any] | None = None

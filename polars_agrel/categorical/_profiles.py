@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel._arrays.keys import count_pairs, factorize, pack, scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.totals import Term
+from polars_agrel._inference.vectors import Entries, Vectors
 from polars_agrel._ratings.model import GroupScales
 from polars_agrel._ratings.units import Units
-from polars_agrel.categorical.metrics import Metric
-from polars_agrel.categorical.weights import Weighting
-
-
-class Votes(NamedTuple):
-    """Who gave each rating. Raters are numbered across groups, in order."""
-
-    profiles: Segments
-    slot: Array
-    rater: Array
-    raters: Segments
-    """The group of each rater."""
+from polars_agrel.categorical._metrics import Metric
+from polars_agrel.categorical._rater_counts import RaterCounts, Votes
+from polars_agrel.categorical._weights import Weighting
 
 
 @dataclass
@@ -101,29 +93,47 @@ class Profiles:
         return self.severity * self.pair_distance / np.maximum(self.size * (self.size - 1), 1)
 
     @cached_property
+    def is_split(self) -> Array:
+        return (self.pair_distance > 0).astype(float)
+
+    @cached_property
+    def counts(self) -> Vectors:
+        entries = Entries(self.cells, Segments(self.slot, len(self.category)), self.count)
+        return Vectors(entries, self.slots, self.metric, self.pair_distance)
+
+    @cached_property
+    def shares(self) -> Vectors:
+        return self.counts.times(1 / self.size)
+
+    @cached_property
+    def rater_counts(self) -> Term:
+        assert self.votes is not None
+        return RaterCounts(self.votes, self.groups, self.frequency, self.slots, self.metric)
+
+    def total(self, values: Array) -> Array:
+        return self.groups.sum(self.frequency * values)
+
+    @cached_property
     def n_subjects(self) -> Array:
-        return self.groups.sum(self.frequency * (self.size > 1))
+        return self.total(self.size > 1)
 
     @cached_property
     def mean_size(self) -> Array:
-        return self.groups.sum(self.frequency * self.size * (self.size > 1)) / self.n_subjects
+        return self.total(self.size * (self.size > 1)) / self.n_subjects
 
     @cached_property
     def least_size(self) -> Array:
         return self.groups.min(np.where(self.size > 1, self.size, np.inf))
 
     @cached_property
-    def by_slot(self) -> Segments:
-        """The slot of each cell."""
-        return Segments(self.slot, len(self.category))
+    def uses(self) -> Array:
+        """The number of ratings in each slot."""
+        return self.counts.entries.total(self.frequency)
 
     @cached_property
-    def every_slot(self) -> Array:
-        return np.arange(len(self.category))
-
-    def spread(self, mass: Array) -> Array:
-        """For each slot, the sum of distance times mass over the slots of its group."""
-        return self.metric.spread(self.slots, self.every_slot, mass)
+    def rank(self) -> Array:
+        """The mid-rank of each slot among its group's ratings."""
+        return self.slots.midsum(self.uses)
 
     def fingerprints(self) -> Array:
         if self.votes is None:

@@ -14,8 +14,9 @@ from polars_agrel._inference.distributions import chi_square_test
 from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
-from polars_agrel.categorical.conger import Conger
-from polars_agrel.categorical.measure import Measure, why_undefined
+from polars_agrel.categorical._coefficient import Coefficient
+from polars_agrel.categorical._measure import Measure
+from polars_agrel.categorical.cohen_kappa import Cohen
 
 _COLUMNS = (
     floats("kappa", "kappa_max", "pabak", "prevalence_index", "bias_index")
@@ -47,6 +48,12 @@ def kappa_diagnostics(
     The test that the rates are equal is Stuart and Maxwell's, which for two categories is McNemar's
     without correction.
 
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group: `kappa`, the columns above, `homogeneity_statistic`, `homogeneity_p_value`,
+        `n_subjects` and `note`.
+
     References
     ----------
     Byrt, Bishop and Carlin (1993), Journal of Clinical Epidemiology 46, 423-429.
@@ -64,7 +71,7 @@ def kappa_diagnostics(
     """
     source = Source(frame, subject, rater, rating, by, categories, missing)
     source.require_raters("kappa_diagnostics")
-    measure = Measure.choose(source, "cohen_kappa", raters=raters)
+    measure = Measure.choose(source, Cohen, raters=raters)
     check = None if source.scale.per_group else partial(require_one_scale, statistic="PABAK")
     return source.derive(partial(_diagnose, measure), _COLUMNS, measure.detail, check=check)
 
@@ -72,32 +79,33 @@ def kappa_diagnostics(
 def _diagnose(measure: Measure, ratings: Ratings) -> Table:
     ratings = measure.select(ratings)
     kappa = measure.statistic(ratings)
-    assert isinstance(kappa, Conger)
-    slots, q = kappa.profiles.slots, ratings.scales.sizes
-    first, second = kappa.shares.sides()
+    slots, q = kappa.subjects.slots, ratings.scales.sizes
+    first, second = kappa.whole.rater_counts.sides()
+    observed = kappa.observed(kappa.whole)
     no_pairs = np.where(kappa.n_subjects == 0, np.nan, 0.0)
     quantity = slots.sum(np.abs(first - second)) / 2 + no_pairs
     # With two categories, p11 - p22 is the mean share of the first less that of the second.
     prevalence = np.abs(slots.sum((first + second) * (0.5 - slots.positions))) + no_pairs
     statistic, df = _stuart_maxwell(kappa)
-    reasons = [*why_undefined(kappa), (df == 0, "no test of homogeneity, because the raters never disagree")]
+    reasons = [*kappa.why_undefined(), (df == 0, "no test of homogeneity, because the raters never disagree")]
     return ratings.counts | {
         "kappa": kappa.estimate,
-        "kappa_max": np.where(np.isnan(kappa.estimate), np.nan, 1 - quantity / kappa.chance),
-        "pabak": np.where(q > 1, 1 - kappa.observed * q / (q - 1), np.nan),
+        "kappa_max": np.where(np.isnan(kappa.estimate), np.nan, 1 - quantity / kappa.whole_chance),
+        "pabak": np.where(q > 1, 1 - observed * q / (q - 1), np.nan),
         "prevalence_index": np.where(q == 2, prevalence, np.nan),
         "bias_index": np.where(q == 2, quantity, np.nan),
         "quantity_disagreement": quantity,
-        "allocation_disagreement": np.maximum(kappa.observed - quantity, 0),
+        "allocation_disagreement": np.maximum(observed - quantity, 0),
         "homogeneity_statistic": np.where(df > 0, statistic, np.nan),
         "homogeneity_p_value": np.where(df > 0, chi_square_test(statistic, df), np.nan),
         "note": notes(reasons),
     }
 
 
-def _stuart_maxwell(kappa: Conger) -> tuple[Array, Array]:
+def _stuart_maxwell(kappa: Coefficient) -> tuple[Array, Array]:
     """The covariance of the margins' difference is the Laplacian of the disagreements."""
-    slots, slot = kappa.profiles.slots, kappa.shares.votes.slot
+    assert kappa.subjects.votes is not None
+    slots, slot = kappa.subjects.slots, kappa.subjects.votes.slot
     differ = slot[::2] != slot[1::2]
     first, second, n = count_pairs(slot[::2][differ], slot[1::2][differ], kappa.frequency[differ])
     size_limits.CROSSED_LEVELS.check(

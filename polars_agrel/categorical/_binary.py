@@ -11,20 +11,16 @@ from polars_agrel._arrays.keys import count_pairs, factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import NO_PAIRS, Table, take
+from polars_agrel._base.vocabulary import Frame
+from polars_agrel._base.wording import describe
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.model import Ratings
-from polars_agrel.categorical.coefficient import Coefficient
-from polars_agrel.categorical.measure import report
-from polars_agrel.categorical.metrics import Nominal
-from polars_agrel.categorical.profiles import Profiles
-
-
-def require_room_for_rows(ratings: Ratings) -> None:
-    size_limits.RESULT_ROWS.check(
-        ratings.scales.sizes.sum(),
-        "a row for each group and category",
-        "leave out `categories=`, or use fewer groups",
-    )
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._coefficient import Coefficient
+from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, POOLED_PAIRS, report
+from polars_agrel.categorical._metrics import Nominal
+from polars_agrel.categorical._profiles import Profiles
 
 
 @dataclass(frozen=True)
@@ -81,15 +77,28 @@ def against_the_rest(ratings: Ratings, rows: CategoryRows) -> Profiles:
     )
 
 
-def category_table(
-    ratings: Ratings, model: type[Coefficient], interval: Interval, pool_pairs: bool = False
-) -> Table:
-    rows = CategoryRows.of(ratings)
-    coefficient = model(against_the_rest(ratings, rows), pool_pairs=pool_pairs)
-    table = take(ratings.counts | {"n_categories": ratings.scales.sizes}, rows.groups.ids)
-    reasons = [
-        (table["n_subjects"] == 0, NO_PAIRS),
-        (coefficient.n_subjects == 0, "no subject that was rated twice was put in this category"),
-    ]
-    columns = report(coefficient, interval, lambda: rows.keys(ratings), reasons)
-    return table | columns | {"category": ratings.labels[rows.category]}
+def category_result(
+    source: Source[Frame], model: type[Coefficient], interval: Interval, pool_pairs: bool = False
+) -> Frame:
+    def compute(ratings: Ratings) -> Table:
+        rows = CategoryRows.of(ratings)
+        coefficient = model(against_the_rest(ratings, rows), pool_pairs=pool_pairs)
+        table = take(ratings.counts | {"n_categories": ratings.scales.sizes}, rows.groups.ids)
+        reasons = [
+            (table["n_subjects"] == 0, NO_PAIRS),
+            (coefficient.n_subjects == 0, "no subject that was rated twice was put in this category"),
+        ]
+        columns = report(coefficient, interval, lambda: rows.keys(ratings), reasons)
+        return table | columns | {"category": ratings.labels[rows.category]}
+
+    def check(ratings: Ratings) -> None:
+        way_out = "leave out `categories=`, or use fewer groups"
+        size_limits.RESULT_ROWS.check(
+            ratings.scales.sizes.sum(), "a row for each group and category", way_out
+        )
+
+    schema = {"category": source.scale.category_dtype} | COEFFICIENT_COLUMNS
+    description = describe(model.title, POOLED_PAIRS if pool_pairs else None, *interval.clauses)
+    return source.derive(
+        compute, schema, Detail.COUNTS, in_blocks=interval.is_quick, check=check, description=description
+    )

@@ -23,7 +23,8 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._ratings.units import Units
 from polars_agrel._reduction.threads import Threads
-from polars_agrel.categorical.measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
+from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
+from polars_agrel.categorical.cohen_kappa import Cohen
 
 _MEETINGS_PER_BLOCK = 250_000
 _CELLS_PER_BLOCK = 30_000
@@ -51,6 +52,12 @@ def pairwise_kappa(
     Each row is what `cohen_kappa(raters=[rater_a, rater_b])` gives. In a crowd most pairs share only a
     subject or two, so raise `min_subjects`.
 
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group, `rater_a` and `rater_b`, with the [columns of a coefficient](index.md#reading-
+        a-result).
+
     Examples
     --------
     Which two psychiatrists agree best?
@@ -62,7 +69,7 @@ def pairwise_kappa(
     """
     source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
     dtype = source.require_raters("pairwise_kappa")
-    measure = Measure.choose(source, "cohen_kappa", weights)
+    measure = Measure.choose(source, Cohen, weights)
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     least = require_count("min_subjects", min_subjects, 1)
 

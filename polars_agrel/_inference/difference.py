@@ -1,22 +1,18 @@
-"""The difference between two statistics, as a statistic whose rows are the subjects of both."""
+"""The difference between two statistics, as a statistic whose rows are the sampling units of both."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from polars_agrel._arrays.keys import factorize, pack, scramble
-from polars_agrel._arrays.segments import Array, Segments, sparse
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
-from polars_agrel._inference.adjusted import Adjusted
 from polars_agrel._inference.distributions import z_test
 from polars_agrel._inference.jackknife import covariance
-from polars_agrel._inference.statistic import Amount, Statistic
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from polars_agrel._inference.statistic import Statistic
 
 # Beyond this many standard deviations, at a p-value of 1e-197, the quantiles of t lose their accuracy.
 _GREATEST_Z = 30.0
@@ -57,7 +53,11 @@ class Difference(Statistic):
 
     @property
     def df(self) -> Array:
-        return self.n_subjects - 1
+        return np.minimum(*(arm.statistic.df for arm in self.arms))
+
+    @property
+    def height(self) -> int:
+        return max(len(self.frequency), *(arm.statistic.height for arm in self.arms))
 
     @cached_property
     def lowest(self) -> Array:
@@ -72,21 +72,23 @@ class Difference(Statistic):
         result[arm.rows] = values
         return result
 
-    def without(self, amount: Amount) -> Array:
-        first, second = (
-            self._spread_out(
-                arm, arm.statistic.without(amount) - arm.statistic.estimate[arm.statistic.groups.ids]
-            )
-            for arm in self.arms
-        )
-        return self.estimate[self.groups.ids] + second - first
+    def reweighted(self, frequency: Array) -> Array:
+        first, second = (arm.statistic.reweighted(frequency[arm.rows]) for arm in self.arms)
+        return second - first
+
+    @cached_property
+    def changes(self) -> Array:
+        first, second = (self._spread_out(arm, arm.statistic.changes) for arm in self.arms)
+        return second - first
 
     def slopes(self) -> Array:
         first, second = (self._spread_out(arm, arm.statistic.slopes()) for arm in self.arms)
         return second - first
 
     def correlation(self) -> Array:
-        """The jackknife correlation of the two arms, or 0 where that is undefined."""
+        """The jackknife correlation of the two arms, or 0 where they are independent or it is undefined."""
+        if self.strata is not None:
+            return np.zeros(self.groups.n)
         first, second = (self._spread_out(arm, arm.statistic.changes) for arm in self.arms)
         across, *own = (
             covariance(self.groups, self.frequency, *pair)
@@ -94,19 +96,8 @@ class Difference(Statistic):
         )
         return np.where(np.minimum(*own) > 1e-26, np.clip(across / np.sqrt(own[0] * own[1]), -1, 1), 0.0)
 
-    @cached_property
-    def _features(self) -> list[list[csr_array]]:
-        def picker(rows: Array) -> csr_array:
-            return sparse(np.ones(len(rows)), np.arange(len(rows)), rows, (len(rows), len(self.frequency)))
-
-        return [[matrix @ picker(arm.rows) for matrix in arm.statistic.features()] for arm in self.arms]
-
-    def features(self) -> list[csr_array]:
-        return self._features[0] + self._features[1]
-
-    def from_sums(self, *sums: Array) -> Array:
-        cut = len(self._features[0])
-        return self.arms[1].statistic.from_sums(*sums[cut:]) - self.arms[0].statistic.from_sums(*sums[:cut])
+    def default_interval(self) -> Mover:
+        return Mover(self.arms[0].statistic, self.arms[1].statistic, self.correlation())
 
     def subset(self, groups: slice) -> Statistic:
         rows, kept = self.groups.cut(groups)
@@ -123,32 +114,35 @@ class Difference(Statistic):
 
 
 class Mover:
-    """An interval for a difference, from each side's own limits (Zou and Donner 2008)."""
+    """An interval for a difference, from each side's own bounds (Zou and Donner 2008)."""
 
-    def __init__(self, first: Adjusted, second: Adjusted, correlation: Array) -> None:
-        self.sides, self.correlation = (first, second), correlation
+    def __init__(self, first: Statistic, second: Statistic, correlation: Array) -> None:
+        self.sides = [(side.estimate, side.default_interval()) for side in (first, second)]
+        self.estimate, self.correlation = second.estimate - first.estimate, correlation
 
-    def limits(self, tail: float | Array) -> tuple[Array, Array]:
+    def bounds(self, tail: float | Array) -> tuple[Array, Array]:
         (first_down, first_up), (second_down, second_up) = (
-            np.abs(np.array(side.limits(tail)) - side.estimate) for side in self.sides
+            np.abs(np.array(interval.bounds(tail)) - estimate) for estimate, interval in self.sides
         )
 
         def combined(a: Array, b: Array) -> Array:
             return np.sqrt(np.maximum(a * a + b * b - 2 * self.correlation * a * b, 0))
 
-        estimate = self.sides[1].estimate - self.sides[0].estimate
-        return estimate - combined(second_down, first_up), estimate + combined(second_up, first_down)
+        return self.estimate - combined(second_down, first_up), self.estimate + combined(
+            second_up, first_down
+        )
 
     def p_value(self) -> Array:
-        """One minus the confidence at which the interval reaches zero, so that the two always agree."""
         from scipy.optimize.elementwise import find_root
 
-        def clearance(z: Array, group: Array) -> Array:
-            first, second = (Adjusted(*(values[group] for values in side)) for side in self.sides)
-            lower, upper = Mover(first, second, self.correlation[group]).limits(special.ndtr(-z))
-            return np.maximum(lower, -upper)
+        every = np.arange(len(self.estimate))
 
-        every = np.arange(len(self.correlation))
-        found = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11})
-        at_zero, at_greatest = (clearance(np.full(len(every), z), every) for z in (0.0, _GREATEST_Z))
-        return z_test(np.where(at_zero <= 0, 0, np.where(at_greatest > 0, np.inf, found.x)))
+        def clearance(z: Array | float, unsettled: Array) -> Array:
+            tail = np.full(len(every), 0.5)
+            tail[unsettled] = special.ndtr(-z)
+            lower, upper = self.bounds(tail)
+            return np.maximum(lower, -upper)[unsettled]
+
+        z = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11}).x
+        always, never = clearance(0.0, every) <= 0, clearance(_GREATEST_Z, every) > 0
+        return z_test(np.where(always, 0, np.where(never, np.inf, z)))

@@ -1,0 +1,83 @@
+"""A random-effects mean of several groups' values, and Cochran's test that they are equal."""
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.results import Table, notes
+from polars_agrel._inference.distributions import chi_square_test, t_critical
+from polars_agrel._inference.jackknife import jackknife_error
+from polars_agrel._inference.statistic import Statistic
+
+# Sites this large count equally toward the common variance, so that small ones are not outvoted.
+_FULL_SAY = 19
+
+
+def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
+    """`studies` says which sites, the statistic's groups, belong together."""
+    usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1)
+    sites = Segments(studies.ids[usable], studies.n)
+    n, estimate = statistic.n_subjects[usable], statistic.estimate[usable]
+    of_every_site, factor = statistic.information()
+    information = of_every_site[usable]
+    df = np.where(sites.lengths > 1, sites.lengths - 1, np.nan)
+
+    def weighted_mean(values: Array, weight: Array) -> Array:
+        known = ~np.isnan(values)
+        return sites.sum(np.where(known, weight * values, 0)) / sites.sum(weight * known)
+
+    def common_variance(errors: Array) -> Array:
+        return weighted_mean(information * errors[usable] ** 2, np.minimum(n - 1, _FULL_SAY))
+
+    variance = common_variance(jackknife_error(statistic))
+    if not (variance > 0).all():
+        # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
+        variance = np.where(variance > 0, variance, common_variance(statistic.least_error()))
+    precision = information / variance[sites.ids]
+    q = sites.sum(precision * (estimate - weighted_mean(estimate, precision)[sites.ids]) ** 2) + 0 * df
+    total = sites.sum(precision)
+    tau_squared = np.maximum(q - df, 0) / (total - sites.sum(precision**2) / total)
+
+    between = np.nan_to_num(tau_squared)
+    weight = 1 / (1 / precision + between[sites.ids])
+    mean = weighted_mean(estimate, weight)
+    scatter = sites.sum(weight * (estimate - mean[sites.ids]) ** 2) / df
+    reach = t_critical(df, confidence) * np.sqrt(np.maximum(scatter, 1) / sites.sum(weight))
+    # Each site's bias is of order 1/n and does not average out, while the interval keeps narrowing.
+    biases = _bias_of_terms(
+        statistic, mean[studies.ids], of_every_site / variance[studies.ids], factor, between[studies.ids]
+    )
+    bias = sites.sum(biases[usable]) / sites.sum(weight)
+    lowest = sites.min(statistic.lowest[usable])
+
+    left_out = studies.lengths - sites.lengths
+    reasons: list[tuple[Array, str]] = [(np.isnan(df), "fewer than two sites have a defined coefficient")]
+    reasons += [
+        (
+            left_out == count,
+            f"{count:,} site(s) left out: the coefficient is undefined, or rests on one subject",
+        )
+        for count in np.unique(left_out[left_out > 0]).tolist()
+    ]
+    return {
+        "estimate": mean,
+        "ci_lower": np.maximum(mean - np.maximum(bias, 0) - reach, lowest),
+        "ci_upper": np.minimum(mean - np.minimum(bias, 0) + reach, 1),
+        "q": q,
+        "df": df,
+        "p_value": chi_square_test(q, df),
+        "i_squared": np.maximum(q - df, 0) / np.maximum(q, df),
+        "tau_squared": tau_squared,
+        "n_groups": sites.lengths,
+        "note": notes(reasons),
+    }
+
+
+def _bias_of_terms(
+    statistic: Statistic, mean: Array, precision: Array, factor: Array | float, between: Array
+) -> Array:
+    """The jackknife bias of each site's weight times its distance from the mean."""
+    site, n = statistic.groups.ids, statistic.n_units
+    whole = (statistic.estimate - mean) / (1 / precision + between)
+    deleted = (statistic.estimate - mean)[site] + statistic.changes
+    terms = np.nan_to_num(deleted / (1 / (precision[site] * factor) + between[site]))
+    return (n - 1) * (statistic.groups.sum(statistic.frequency * terms) / n - whole)

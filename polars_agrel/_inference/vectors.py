@@ -1,0 +1,98 @@
+"""Terms that are sparse vectors, such as a subject's counts by category.
+
+Taking a sparse vector out of a sum, or out of a quadratic form of that sum, costs only its entries.
+That is what makes 20,000 labels as quick as two.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array, Segments, sparse
+from polars_agrel._base.caching import cached_property
+from polars_agrel._inference.totals import Removal
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass
+class Entries:
+    """A sparse matrix, sorted by row and then by column."""
+
+    rows: Segments
+    columns: Segments
+    value: Array
+
+    @cached_property
+    def _transposed(self) -> csr_array:
+        return sparse(self.value, self.columns.ids, self.rows.ids, (self.columns.n, self.rows.n))
+
+    def total(self, frequency: Array) -> Array:
+        if frequency.ndim > 1:
+            return self._transposed @ frequency
+        weight = frequency.take(self.rows.ids)
+        return self.columns.sum(np.multiply(weight, self.value, out=weight))
+
+    def lost_in(self, removal: Removal) -> Entries:
+        """With a row for each scenario, before its amount."""
+        if removal.rows is None:
+            return self
+        lost = (removal.rows @ self._transposed.T).tocsr()
+        lost.sort_indices()
+        rows = Segments.of_lengths(np.diff(lost.indptr).astype(np.int64))
+        return Entries(rows, Segments(lost.indices.astype(np.int64), self.columns.n), lost.data)
+
+
+class Distances(Protocol):
+    def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
+        """For each item, the sum of distance times mass over its segment."""
+
+    def total(self, segments: Segments, slot: Array, mass: Array) -> Array:
+        """For each segment, the sum over ordered pairs of distance times both masses."""
+
+
+class VectorTotal(NamedTuple):
+    pair_distance: Array
+    """Σ d_kl x_k x_l, where x is the total."""
+    mass: Array
+    """x itself. After a removal it is still the whole sample's, as is `spread`."""
+    spread: Array
+    """Σ_l d_kl x_l."""
+
+
+@dataclass
+class Vectors:
+    entries: Entries
+    groups: Segments
+    """The group of each column."""
+    distances: Distances
+    pair_distance: Array | None = None
+    """Each row's own, if it is known already."""
+
+    @property
+    def height(self) -> int:
+        return self.entries.columns.n
+
+    def times(self, factor: Array) -> Vectors:
+        """With each row multiplied by its factor."""
+        entries = replace(self.entries, value=self.entries.value * factor.take(self.entries.rows.ids))
+        known = None if self.pair_distance is None else self.pair_distance * factor**2
+        return replace(self, entries=entries, pair_distance=known)
+
+    def total(self, frequency: Array) -> VectorTotal:
+        mass = self.entries.total(frequency)
+        spread = self.distances.spread(self.groups, np.arange(len(mass)), mass)
+        return VectorTotal(self.groups.sum(mass * spread), mass, spread)
+
+    def without(self, whole: VectorTotal, removal: Removal) -> VectorTotal:
+        lost, amount = self.entries.lost_in(removal), removal.amount
+        own = self.pair_distance if lost is self.entries else None
+        if own is None:
+            own = self.distances.total(lost.rows, lost.columns.ids, lost.value)
+        to_all = lost.rows.sum(lost.value * whole.spread.take(lost.columns.ids))
+        left = whole.pair_distance.take(removal.group) - amount * (2 * to_all - amount * own)
+        return whole._replace(pair_distance=left)

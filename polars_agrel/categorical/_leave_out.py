@@ -1,0 +1,71 @@
+"""Leaving a rater out, as a removal: each of their subjects turns into one with a rating less."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from polars_agrel._arrays.keys import factorize, factorize_bags, pack
+from polars_agrel._arrays.segments import Array, sparse
+from polars_agrel._base import size_limits
+from polars_agrel._inference.totals import Removal
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.units import Units
+from polars_agrel.categorical._coefficient import Coefficient
+from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._weights import Weighting
+
+
+def without_each_rater(
+    ratings: Ratings, model: Callable[[Profiles], Coefficient], weighting: Weighting, *, uses_raters: bool
+) -> Array:
+    units, group = ratings.units.paired, ratings.roster[0]
+    if not len(units.size):
+        return np.full(len(group), np.nan)
+    member, frequency = ratings.roster_entries(units), units.row_frequency
+    whole, examples = factorize_bags(units.group, units.starts, units.value, int(units.size.max()))
+    rows = [replace(units.take(examples), frequency=np.bincount(whole, units.frequency))]
+    whole = whole[units.rows.ids]
+    losses = [(frequency, member, whole)]
+
+    stays_paired = np.flatnonzero(units.size[units.rows.ids] > 2)
+    lesser, examples = factorize(pack(whole[stays_paired], units.value[stays_paired]))
+    rows.append(_less_one_rating(units, stays_paired[examples]))
+    losses.append((-frequency[stays_paired], member[stays_paired], len(rows[0].size) + lesser))
+
+    n_anonymous = sum(len(part.size) for part in rows)
+    if uses_raters:
+        # Who gave what is kept in rows of its own. A subject with two ratings loses both.
+        tally, examples = factorize(pack(member, units.value))
+        rows.append(_single_ratings(units, examples, np.bincount(tally, frequency)))
+        of_two = np.flatnonzero(units.size[units.rows.ids] == 2)
+        partner = of_two + 1 - 2 * units.rows.positions[of_two]
+        losses.append((rows[-1].frequency, member[examples], n_anonymous + np.arange(len(examples))))
+        losses.append((frequency[of_two], member[of_two], n_anonymous + tally[partner]))
+
+    subjects = Profiles.of(Units.concatenate(rows), ratings.scales, weighting, with_votes=uses_raters)
+    if subjects.votes is not None:
+        subjects.votes = subjects.votes.from_profile(n_anonymous)
+    amount, rater, row = (np.concatenate(parts) for parts in zip(*losses, strict=True))
+    return model(subjects).without(
+        Removal(group, 1.0, sparse(amount, rater, row, (len(group), len(subjects.size))))
+    )
+
+
+def _less_one_rating(units: Units, removed: Array) -> Units:
+    """For each of these ratings, its unit without it. No subject is like that yet."""
+    owner = units.rows.ids[removed]
+    size_limits.PAIRS.check(
+        units.size[owner].sum(), "leaving each rater out", "leave out the subjects with the most ratings"
+    )
+    reduced = units.take(owner)
+    keep = np.ones(len(reduced.value), bool)
+    keep[reduced.starts + removed - units.starts[owner]] = False
+    return replace(reduced.where(keep), frequency=np.zeros(len(owner)))
+
+
+def _single_ratings(units: Units, ratings: Array, frequency: Array) -> Units:
+    ones = np.ones(len(ratings), np.int64)
+    return Units(units.row_group[ratings], frequency, ones, ones, units.rater[ratings], units.value[ratings])

@@ -1,0 +1,60 @@
+"""The summed cross table of any number of raters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from polars_agrel._base.vocabulary import (
+    AnyFrame,
+    Labels,
+    Names,
+    documented,
+)
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._grid import Grid, check_room
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@documented()
+def agreement_table(
+    frame: AnyFrame,
+    *,
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+) -> xr.DataArray:
+    """The cross tables of all pairs of raters, added up and averaged with their transpose.
+
+    Returns
+    -------
+    DataArray
+        Counts of pairs of ratings, symmetric, over the `by` columns, `category_a` and `category_b`.
+
+    References
+    ----------
+    de Vet, Dikmans and Eekhout (2017), Journal of Clinical Epidemiology 83, 85-89.
+
+    Examples
+    --------
+    Of 450 pairs of diagnoses, how many agree on schizophrenia?
+
+    >>> from polars_agrel import datasets
+    >>> table = datasets.load("diagnoses").agrel.agreement_table()
+    >>> table.sum().item(), table.sel(category_a="Schizophrenia", category_b="Schizophrenia").item()
+    (450.0, 45.0)
+    """
+    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing)
+    check_room(source)
+
+    def compute(ratings: Ratings) -> xr.DataArray:
+        grid = Grid(ratings, source.columns.by)
+        return grid.labelled("pairs", grid.ordered_pairs(per_subject=False) / 2, 0)
+
+    return source.evaluate(compute, Detail.COUNTS)

@@ -1,0 +1,74 @@
+"""Conger's kappa."""
+
+from __future__ import annotations
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.vocabulary import (
+    Frame,
+    IntervalName,
+    Labels,
+    Names,
+    Seed,
+    Unpaired,
+    Weights,
+    documented,
+)
+from polars_agrel._inference.formula import Terms
+from polars_agrel._inference.totals import Totals
+from polars_agrel.categorical._coefficient import Coefficient
+from polars_agrel.categorical._measure import coefficient_result
+from polars_agrel.categorical._profiles import Profiles
+
+
+@documented()
+def conger_kappa(
+    frame: Frame,
+    *,
+    subject: Names = "subject",
+    rater: str = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    weights: Weights = None,
+    unpaired: Unpaired = "drop",
+    ci: IntervalName = "adjusted",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Seed = None,
+) -> Frame:
+    """Conger's kappa: Cohen's kappa for a fixed panel of any size.
+
+    Expected agreement is the mean over pairs of raters of Σ w_kl p_k q_l, from each rater's own shares.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group: `estimate`, which is 1 at perfect agreement and 0 at chance, and the other
+        [columns of a coefficient](index.md#reading-a-result).
+
+    References
+    ----------
+    Conger (1980), Psychological Bulletin 88, 322-328.
+
+    Examples
+    --------
+    Does allowing for each rater's habits change the picture? Hardly: Fleiss' kappa is 0.430.
+
+    >>> from polars_agrel import datasets
+    >>> round(datasets.load("diagnoses").agrel.conger_kappa()["estimate"].item(), 3)
+    0.442
+    """
+    return coefficient_result(Conger, **locals())
+
+
+class Conger(Coefficient, name="conger_kappa"):
+    title = "Conger's kappa"
+    uses_raters = True
+    uses_unpaired = True
+
+    def chance_terms(self, subjects: Profiles) -> Terms:
+        return {"rater_counts": subjects.rater_counts}
+
+    def chance(self, total: Totals) -> Array:
+        return total.rater_counts.between_raters

@@ -1,0 +1,68 @@
+"""Two raters' cross table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from polars_agrel._base.vocabulary import (
+    AnyFrame,
+    Labels,
+    Names,
+    documented,
+)
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._grid import Grid, as_attribute, check_room
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+@documented()
+def contingency_table(
+    frame: AnyFrame,
+    *,
+    subject: Names = "subject",
+    rater: str = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    raters: Labels | None = None,
+) -> xr.DataArray:
+    """The subjects that the first rater put in `category_a` and the second in `category_b`.
+
+    Without `by`, or where all groups have the same pair, the attributes `rater_a` and `rater_b` name them.
+
+    Returns
+    -------
+    DataArray
+        Counts of subjects, over the `by` columns, `category_a` and `category_b`.
+
+    Examples
+    --------
+    How many Winnipeg patients did the first neurologist call probable and the second certain?
+
+    >>> from polars_agrel import datasets
+    >>> table = datasets.load("multiple_sclerosis").agrel.contingency_table(by="site")
+    >>> table.sel(site="Winnipeg", category_a="Probable", category_b="Certain").item()
+    33
+    """
+    source: Source[Any] = Source(frame, subject, rater, rating, by, categories, missing, "classes")
+    check_room(source)
+    source.require_raters("contingency_table")
+    pair = require_two("raters", raters)
+
+    def compute(ratings: Ratings) -> xr.DataArray:
+        grid = Grid(ratings, source.columns.by)
+        units = ratings.two_raters(pair).units.paired
+        counts = grid.count(units.group, units.value[::2], units.value[1::2], units.frequency)
+        table = grid.labelled("subjects", counts.astype(np.int64), 0)
+        names = map(as_attribute, pair or ratings.only_pair())
+        return table.assign_attrs(dict(zip(("rater_a", "rater_b"), names, strict=False)))
+
+    return source.evaluate(compute, Detail.RATERS)

@@ -1,0 +1,83 @@
+"""Fleiss' kappa."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.vocabulary import (
+    Frame,
+    IntervalName,
+    Labels,
+    Names,
+    Seed,
+    Unpaired,
+    Weights,
+    documented,
+)
+from polars_agrel._inference.formula import Terms
+from polars_agrel._inference.totals import Totals
+from polars_agrel.categorical._coefficient import Coefficient
+from polars_agrel.categorical._measure import coefficient_result
+from polars_agrel.categorical._profiles import Profiles
+
+
+@documented()
+def fleiss_kappa(
+    frame: Frame,
+    *,
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    weights: Weights = None,
+    unpaired: Unpaired = "drop",
+    ci: IntervalName = "adjusted",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Seed = None,
+) -> Frame:
+    """Fleiss' kappa for any number of raters, who may differ from subject to subject.
+
+    Expected agreement is Σ w_kl π_k π_l, where π_k is the mean share of a subject's ratings that are
+    in category k. For two raters this is Scott's pi.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group: `estimate`, which is 1 at perfect agreement and 0 at chance, and the other
+        [columns of a coefficient](index.md#reading-a-result).
+
+    References
+    ----------
+    Fleiss (1971), Psychological Bulletin 76, 378-382.
+
+    Examples
+    --------
+    How reliable is a psychiatric diagnosis? Moderately.
+
+    >>> from polars_agrel import datasets
+    >>> round(datasets.load("diagnoses").agrel.fleiss_kappa()["estimate"].item(), 3)
+    0.43
+    """
+    return coefficient_result(Fleiss, **locals())
+
+
+class Fleiss(Coefficient, name="fleiss_kappa"):
+    title = "Fleiss' kappa"
+    uses_unpaired = True
+
+    def chance_terms(self, subjects: Profiles) -> Terms:
+        return {"shares": subjects.shares}
+
+    def chance(self, total: Totals) -> Array:
+        return total.shares.pair_distance / total.n**2
+
+    def null_variance(self) -> Array:
+        subjects = self.subjects
+        shares = self.whole.shares.mass / self.whole.n[subjects.slots.ids]
+        per_pair = 2 * self.say / np.maximum(subjects.size * (subjects.size - 1), 1)
+        variance = subjects.metric.interaction(subjects.slots, shares, shares)
+        return variance * subjects.total(per_pair) / self.n_subjects**2

@@ -1,0 +1,100 @@
+"""The coefficients side by side."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._base.results import (
+    ESTIMATE,
+    Table,
+    interleave,
+    notes,
+)
+from polars_agrel._base.vocabulary import (
+    Frame,
+    IntervalName,
+    Labels,
+    Names,
+    Seed,
+    Unpaired,
+    Weights,
+    documented,
+)
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.reduction import Detail
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._coefficient import COEFFICIENTS
+from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind
+
+_SHOWN = ("agreement", "fleiss_kappa", "conger_kappa", "gwet_ac", "brennan_prediger", "krippendorff_alpha")
+
+
+@documented()
+def summary(
+    frame: Frame,
+    *,
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    weights: Weights = None,
+    unpaired: Unpaired = "drop",
+    ci: IntervalName = "adjusted",
+    confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Seed = None,
+) -> Frame:
+    """All coefficients side by side, from one pass over the data, keyed by `coefficient`.
+
+    Alpha's distance is one minus the weight. Cohen's kappa is the two-rater case of Conger's, which
+    is null for anonymous ratings.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group and `coefficient`, with the [columns of a coefficient](index.md#reading-a-
+        result).
+
+    Examples
+    --------
+    Does the choice of coefficient matter for these diagnoses? Not much.
+
+    >>> from polars_agrel import datasets
+    >>> datasets.load("diagnoses").agrel.summary()["estimate"].round(2).to_list()
+    [0.56, 0.43, 0.44, 0.45, 0.44, 0.43]
+    """
+    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    is_anonymous = source.columns.rater is None
+    measures = {
+        name: Measure.choose(source, COEFFICIENTS[name], weights, unpaired=unpaired)
+        for name in _SHOWN
+        if not (is_anonymous and COEFFICIENTS[name].uses_raters)
+    }
+
+    def compute(ratings: Ratings) -> Table:
+        anonymous, tables = ratings.anonymous(), dict[str, Table]()
+        for name in _SHOWN:
+            if measure := measures.get(name):
+                table = measure.table(ratings if measure.uses_raters else anonymous, interval)
+                text = measure.describe(interval)
+            else:
+                table, text = _without_raters(tables["agreement"]), COEFFICIENTS[name].title
+            tables[name] = table | {"description": pl.Series([text]).new_from_index(0, ratings.n_groups)}
+        return interleave("coefficient", tables)
+
+    schema = {"coefficient": pl.Enum(_SHOWN)} | COEFFICIENT_COLUMNS | {"description": pl.String}
+    detail = Detail.COUNTS if is_anonymous else Detail.RATERS
+    return source.derive(
+        compute, schema, detail, in_blocks=interval.is_quick, check=measures["gwet_ac"].check_scales
+    )
+
+
+def _without_raters(like: Table) -> Table:
+    blank = like["estimate"] * np.nan
+    note = notes([(np.isnan(blank), "the raters are anonymous")])
+    return like | dict.fromkeys((*ESTIMATE, "se", "p_value", "expected"), blank) | {"note": note}

@@ -1,0 +1,110 @@
+"""Do the sites differ, and what is their mean?"""
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
+from polars_agrel._base.vocabulary import Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, describe, interval_clause
+from polars_agrel._inference.intervals import Interval, require_level
+from polars_agrel._inference.pooling import pool
+from polars_agrel._ratings.columns import find_columns, schema_of
+from polars_agrel._ratings.encoding import encode
+from polars_agrel._ratings.group_scales import with_shared_scales
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._measure import Measure
+from polars_agrel.study._measures import choose_measure
+
+_COLUMNS = (
+    ESTIMATE
+    | floats("q")
+    | integers("df")
+    | floats("p_value", "i_squared", "tau_squared")
+    | integers("n_groups")
+    | NOTE
+)
+
+
+@documented(across="The column, or columns, of the sites to compare. Subject ids are local to a site.")
+def heterogeneity(
+    frame: Frame,
+    *,
+    across: Names,
+    coefficient: str = "fleiss_kappa",
+    subject: Names = "subject",
+    rater: str | None = "rater",
+    rating: str = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    weights: Weights = None,
+    level: Level | None = None,
+    raters: Labels | None = None,
+    confidence_level: float = 0.95,
+) -> Frame:
+    """A random-effects mean of the sites' coefficients, and Cochran's test that they are equal.
+
+    A site of n subjects has variance s² / (n (1 − expected)), with one s² for all sites, because a
+    small site's own standard error shrinks as its kappa rises. `tau_squared` is DerSimonian and Laird's
+    variance between sites, and `i_squared` is its share of the total, from 0 to 1. The interval is
+    Hartung and Knapp's, widened to allow for the bias of a coefficient in small samples. Sites whose
+    coefficient is undefined are left out, and `note` counts them.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group of `by`: the mean as `estimate`, with `ci_lower` and `ci_upper`; the test as
+        `q`, `df` and `p_value`; `i_squared`, `tau_squared`, `n_groups`, `note` and `description`.
+
+    References
+    ----------
+    DerSimonian and Laird (1986), Controlled Clinical Trials 7, 177-188.
+    Hartung and Knapp (2001), Statistics in Medicine 20, 3875-3889.
+
+    Examples
+    --------
+    Is agreement different in the two cities? There is no sign of it.
+
+    >>> from polars_agrel import datasets
+    >>> study = datasets.load("multiple_sclerosis")
+    >>> study.agrel.heterogeneity(across="site", coefficient="cohen_kappa")["p_value"].item() > 0.3
+    True
+    """
+    schema = schema_of(frame)
+    outer, sites = find_columns(schema, "by", by), find_columns(schema, "across", across, at_least=1)
+    if both := set(outer) & set(sites):
+        raise AgrelError(f"column {both.pop()!r} is in both `by` and `across`; take it out of one")
+    source, measure = choose_measure(
+        frame, coefficient, subject, rater, rating, outer + sites, categories, missing, weights, level, raters
+    )
+    confidence = require_level(confidence_level)
+
+    def compute(ratings: Ratings) -> Table:
+        studies = Segments(np.zeros(ratings.n_groups, np.int64), 1)
+        if outer:
+            names, codes = encode(ratings.groups[: len(outer)])
+            studies = Segments(codes.astype(np.int64), len(names[0]))
+        ratings = with_shared_scales(ratings, studies.ids)
+        measure.check_scales(ratings)
+        return pool(measure.statistic(measure.select(ratings)), studies, confidence) | {GROUP: studies.starts}
+
+    clauses = (
+        "random-effects mean of the sites",
+        interval_clause("hartung_knapp", confidence),
+        f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}",
+    )
+    description = describe(*measure.clauses, *clauses)
+    return source.derive(
+        compute, _COLUMNS, measure.detail, by=outer, in_blocks=False, description=description
+    )
+
+
+def each_site(source: Source[Frame], measure: Measure, interval: Interval) -> Frame:
+    """The values that `heterogeneity` pools: those of the coefficient, on one scale for all sites."""
+
+    def compute(ratings: Ratings) -> Table:
+        return measure.table(with_shared_scales(ratings, np.zeros(ratings.n_groups, np.int64)), interval)
+
+    return source.derive(compute, ESTIMATE | integers("n_subjects"), measure.detail, in_blocks=False)
