@@ -139,7 +139,10 @@ def split_severity(counts, d, whole_scale=False):
     step = np.average(d[used[:-1], used[1:]], weights=totals[:-1] + totals[1:])
     split, anywhere = (np.mean([d[pair] for pair in permutations(some, 2)]) for some in (used, range(len(d))))
     error = max(*seen, step) ** 0.6 * (max(split, anywhere) if whole_scale else split) ** 0.4
-    error = max(error, min(np.clip(counts.sum() ** 0.5 / 3, 1, 3) * step, 0.6 * split))
+    sizes = counts.sum(axis=1)
+    misses = np.mean([n @ d @ n for n in counts] / (sizes * (sizes - 1))) / step
+    steps = min(sizes.sum() ** 0.5 / 3.4, 2.8) + min(6 * misses, 1) * min(80 / sizes.sum(), 1) ** 2
+    error = max(error, min(steps * step, 0.75 * split))
     return error / split if whole_scale else min(error / split, 1)
 
 

@@ -1,5 +1,9 @@
 """Estimates and tests, against published values, peers and the plain definitions."""
 
+from fractions import Fraction
+from itertools import permutations, product
+from statistics import mean
+
 import krippendorff
 import numpy as np
 import oracle
@@ -288,6 +292,28 @@ def test_description_says_what_was_computed(run, name, options, want):
         run(random_design(1), name, **options)["description"].item()
         == f"{want}; independent subjects, fixed raters"
     )
+
+
+@pytest.mark.parametrize("far", [10**9, -(10**9)])
+@pytest.mark.parametrize("name", ["krippendorff_alpha", "fleiss_kappa", "cohen_kappa"])
+def test_the_jackknife_keeps_its_digits_beside_a_distant_subject(name, far):
+    """The reference is exact arithmetic on every subset."""
+    rows = [[1, 2], [2, 2], [3, 5], [4, 3], [5, 5], [far, far + 1]]
+
+    def exact(some):
+        first, second = zip(*some, strict=True)
+        pairs = {
+            "cohen_kappa": product(first, second),
+            "fleiss_kappa": product(first + second, repeat=2),
+            "krippendorff_alpha": permutations(first + second, 2),
+        }[name]
+        observed, chance = (mean(Fraction((a - b) ** 2) for a, b in found) for found in (some, pairs))
+        return float(1 - observed / chance)
+
+    left_out = [exact(rows[:i] + rows[i + 1 :]) for i in range(6)]
+    options = {"level": "interval"} if name == "krippendorff_alpha" else {"weights": "quadratic"}
+    result = getattr(long(rows).agrel, name)(missing=[], **options)
+    assert result["se"].item() == pytest.approx(np.sqrt(5 * np.var(left_out)), rel=1e-9)
 
 
 def test_simulated_truth_is_recovered():

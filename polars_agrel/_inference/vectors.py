@@ -34,8 +34,7 @@ class Entries:
     def total(self, frequency: Array) -> Array:
         if frequency.ndim > 1:
             return self._transposed @ frequency
-        weight = frequency.take(self.rows.ids)
-        return self.columns.sum(np.multiply(weight, self.value, out=weight))
+        return self.columns.sum(frequency.take(self.rows.ids) * self.value)
 
     def lost_in(self, removal: Removal) -> Entries:
         """With a row for each scenario, before its amount."""

@@ -54,7 +54,7 @@ def cohen_kappa(
 
     >>> from polars_agrel import datasets
     >>> kappas = datasets.load("multiple_sclerosis").agrel.cohen_kappa(by="site")
-    >>> kappas.select("site", pl.col("estimate").round(4)).rows()
+    >>> kappas.select("site", kappas["estimate"].round(4)).rows()
     [('New Orleans', 0.2965), ('Winnipeg', 0.2079)]
     """
     return coefficient_result(Cohen, **locals())
