@@ -31,7 +31,7 @@ MOST_RESAMPLES = 1_000_000
 RESTS_ON_ONE_SUBJECT = "no standard error, because the statistic is undefined without one of the subjects"
 
 
-def require_level(confidence_level: Any) -> float:
+def require_confidence(confidence_level: Any) -> float:
     if not isinstance(confidence_level, numbers.Real) or not 0 < float(confidence_level) < 1:
         raise AgrelError(
             f"`confidence_level` must be between 0 and 1, such as 0.95; got {confidence_level!r}"
@@ -72,7 +72,7 @@ class Interval:
         n_resamples = require_count("n_resamples", n_resamples, 2, MOST_RESAMPLES)
         # The seed is drawn now, so that a query gives the same answer each time it is collected.
         bootstrap = Bootstrap(n_resamples, int(generator(rng).integers(2**63))) if ci == "bootstrap" else None
-        return cls(ci, require_level(confidence_level), bootstrap)
+        return cls(ci, require_confidence(confidence_level), bootstrap)
 
     @property
     def clauses(self) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._inference.proportions import wilson_bounds
 from polars_agrel._ratings.columns import is_text
 from polars_agrel._ratings.model import GroupScales, Ratings
@@ -81,7 +81,7 @@ def accuracy(
         )
     extra = None if truth is None else ("truth", truth)
     source = Source(frame, subject, rater, rating, by, categories, missing, extra=extra)
-    level = require_level(confidence_level)
+    level = require_confidence(confidence_level)
     if truth is not None:
         _require_comparable(source.columns.schema, rating, truth)
 

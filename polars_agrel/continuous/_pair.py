@@ -12,7 +12,7 @@ from polars_agrel._base.results import (
     Table,
 )
 from polars_agrel._base.vocabulary import Frame
-from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.names import require_two
 from polars_agrel._ratings.reduction import Detail
@@ -28,7 +28,7 @@ def derive_for_pair(
     key: Schema,
 ) -> Frame:
     source.require_raters(name)
-    pair, confidence = require_two("raters", raters), require_level(confidence_level)
+    pair, confidence = require_two("raters", raters), require_confidence(confidence_level)
     schema = {**key, **ESTIMATE, **COUNTS, **NOTE}
     return source.derive(lambda ratings: table(ratings.two_raters(pair), confidence), schema, Detail.SUBJECTS)
 

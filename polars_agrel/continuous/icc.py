@@ -20,7 +20,7 @@ from polars_agrel._base.results import (
     notes,
 )
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
@@ -88,7 +88,7 @@ def icc(
     source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
     require_choice("form", form, (*get_args(FormName), None))
     require_choice("ci", ci, ("mls", "classic", None))
-    confidence = require_level(confidence_level)
+    confidence = require_confidence(confidence_level)
     forms = {name: own for name, own in _FORMS.items() if form in (None, name, own.other_name)}
     return source.derive(lambda ratings: _table(ratings, forms, ci, confidence), _COLUMNS, Detail.SUBJECTS)
 

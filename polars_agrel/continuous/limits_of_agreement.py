@@ -18,7 +18,7 @@ from polars_agrel._base.results import (
 )
 from polars_agrel._base.vocabulary import Frame, Labels, LimitsMethod, Names, documented
 from polars_agrel._inference.distributions import variance_factors
-from polars_agrel._inference.intervals import require_level
+from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
@@ -70,7 +70,7 @@ def limits_of_agreement(
     source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
     if method == "jones":
         source.require_raters('method="jones"')
-    confidence = require_level(confidence_level)
+    confidence = require_confidence(confidence_level)
     schema = {"quantity": pl.Enum(_QUANTITIES)} | ESTIMATE | COUNTS | NOTE
     return source.derive(lambda ratings: _table(ratings, method, confidence), schema, Detail.SUBJECTS)
 

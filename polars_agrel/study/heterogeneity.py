@@ -7,7 +7,7 @@ from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
 from polars_agrel._base.vocabulary import Frame, Labels, Level, Names, Weights, documented
 from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, describe, interval_clause
-from polars_agrel._inference.intervals import Interval, require_level
+from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
 from polars_agrel._ratings.columns import find_columns, schema_of
 from polars_agrel._ratings.encoding import encode
@@ -79,7 +79,7 @@ def heterogeneity(
     source, measure = choose_measure(
         frame, coefficient, subject, rater, rating, outer + sites, categories, missing, weights, level, raters
     )
-    confidence = require_level(confidence_level)
+    confidence = require_confidence(confidence_level)
 
     def compute(ratings: Ratings) -> Table:
         studies = Segments(np.zeros(ratings.n_groups, np.int64), 1)
