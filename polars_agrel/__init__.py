@@ -2,6 +2,7 @@
 
 from polars_agrel import datasets, plot
 from polars_agrel._base.errors import AgrelError, TooLargeError
+from polars_agrel.categorical.accuracy import accuracy
 from polars_agrel.categorical.agreement import agreement
 from polars_agrel.categorical.agreement_table import agreement_table
 from polars_agrel.categorical.brennan_prediger import brennan_prediger
@@ -14,7 +15,6 @@ from polars_agrel.categorical.gwet_ac import gwet_ac
 from polars_agrel.categorical.kappa_diagnostics import kappa_diagnostics
 from polars_agrel.categorical.kappa_matrix import kappa_matrix
 from polars_agrel.categorical.krippendorff_alpha import krippendorff_alpha
-from polars_agrel.categorical.reference import accuracy
 from polars_agrel.categorical.specific_agreement import specific_agreement
 from polars_agrel.categorical.summary import summary
 from polars_agrel.continuous.anova import anova

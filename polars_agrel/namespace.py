@@ -33,9 +33,11 @@ def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
-def _accessor(name: str, about: str, functions: Iterable[Callable[..., Any]], **members: Any) -> _Uncached:
+def _accessor(
+    name: str, about: str, functions: Iterable[Callable[..., Any]], **members: Any
+) -> type[_Accessor]:
     methods = {function.__name__: _as_method(function) for function in functions}
-    return _Uncached(type(name, (_Accessor,), {"__doc__": about, **methods, **members}))
+    return type(name, (_Accessor,), {"__doc__": about, **methods, **members})
 
 
 def _taking(first: str, functions: Iterable[Any]) -> list[Callable[..., Any]]:
@@ -50,8 +52,11 @@ def register(public: list[Any], plots: list[Any]) -> None:
     """Functions of a `frame` become methods of frames, and functions of a `value`, of expressions."""
     plot = _accessor("AgrelPlots", "Figures of agreement and reliability.", plots)
     frames = _accessor(
-        "AgrelFrame", "Inter-rater agreement and reliability.", _taking("frame", public), plot=plot
+        "AgrelFrame", "Inter-rater agreement and reliability.", _taking("frame", public), plot=_Uncached(plot)
     )
-    expressions = _accessor("AgrelExpr", "Reading a coefficient.", _taking("value", public))
-    for owner, accessor in ((pl.DataFrame, frames), (pl.LazyFrame, frames), (pl.Expr, expressions)):
-        setattr(owner, "agrel", accessor)  # noqa: B010
+    # `pl.api` would keep each frame alive in a cycle with its accessor; see `_Uncached`.
+    for owner in (pl.DataFrame, pl.LazyFrame):
+        setattr(owner, "agrel", _Uncached(frames))  # noqa: B010
+    pl.api.register_expr_namespace("agrel")(
+        _accessor("AgrelExpr", "Reading a coefficient.", _taking("value", public))
+    )

@@ -229,6 +229,17 @@ def test_the_frame_is_not_changed_or_kept_alive():
         gc.enable()
 
 
+def test_a_namespace_from_polars_api_would_keep_the_frame_alive():
+    """Why frames do not get theirs that way. Once this fails, they can."""
+    program = (
+        "import gc, weakref, polars as pl; gc.disable();"
+        "holder = type('X', (), {'__init__': lambda self, frame: setattr(self, 'frame', frame)});"
+        "pl.api.register_dataframe_namespace('x')(holder);"
+        "frame = pl.DataFrame(); frame.x; alive = weakref.ref(frame); del frame; print(alive() is not None)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
+
+
 def test_methods_are_the_functions():
     for name in set(agrel.__all__) - {
         "AgrelError",

@@ -1,5 +1,6 @@
 """The manual's examples run and print what it shows, and it lists what exists."""
 
+import re
 import subprocess
 import sys
 
@@ -32,7 +33,8 @@ def test_every_statistic_and_limit_is_listed():
     pages = ("statistics.md", "input.md", "shapes.md")
     listed = "".join((ROOT / "docs" / name).read_text("utf-8") for name in pages)
     assert [name for name in agrel.__all__ if f"`{name}" not in listed] == []
-    shown = [
-        f"{limit.most:,}" for limit in vars(size_limits).values() if isinstance(limit, size_limits.Limit)
-    ]
-    assert [size for size in shown if size not in listed] == []
+    shown = set(
+        re.findall(r"\d(?:[\d,]*\d)?", (ROOT / "docs/input.md").read_text("utf-8").split("## Limits")[1])
+    )
+    limits = [limit for limit in vars(size_limits).values() if isinstance(limit, size_limits.Limit)]
+    assert [limit for limit in limits if f"{limit.most:,}" not in shown] == []

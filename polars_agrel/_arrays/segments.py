@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.vocabulary import Array as Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-Array = NDArray[Any]
 
 _MANY_ITEMS = 4096
 _LONG_SEGMENT = 16

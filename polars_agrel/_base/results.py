@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._base.vocabulary import Array
 
 Schema: TypeAlias = Mapping[str, Any]
 Table: TypeAlias = dict[str, Any]

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     import xarray as xr
 
+Array: TypeAlias = NDArray[Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Names: TypeAlias = str | Sequence[str]

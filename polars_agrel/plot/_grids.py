@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base import size_limits
-from polars_agrel.plot.canvas import PLAIN, label
+from polars_agrel.plot._canvas import PLAIN, label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.vocabulary import AnyFrame, Labels, Names, Weights, documented
 from polars_agrel.categorical.contingency_table import contingency_table as count_table
 from polars_agrel.categorical.kappa_matrix import kappa_matrix as kappa_table
-from polars_agrel.plot.canvas import INK, PLAIN, label, panels, reading_order, title_panels
-from polars_agrel.plot.grids import draw_cells, label_grid, panel_size
+from polars_agrel.plot._canvas import INK, PLAIN, label, panels, reading_order, title_panels
+from polars_agrel.plot._grids import draw_cells, label_grid, panel_size
 from polars_agrel.study.pairwise_kappa import pairwise_kappa as kappas_of_pairs
 
 if TYPE_CHECKING:

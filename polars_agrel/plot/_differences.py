@@ -13,7 +13,7 @@ from polars_agrel._base.vocabulary import AnyFrame, DeviationsMethod, Labels, Na
 from polars_agrel.continuous.bland_altman import bland_altman as limits_of_pair
 from polars_agrel.continuous.deviations import deviations
 from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
-from polars_agrel.plot.canvas import (
+from polars_agrel.plot._canvas import (
     COLOURS,
     INK,
     PLAIN,
