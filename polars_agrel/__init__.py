@@ -25,10 +25,10 @@ from polars_agrel.continuous.icc import icc
 from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
 from polars_agrel.namespace import register as _register
 from polars_agrel.report.interpret import interpret
-from polars_agrel.reshape.counts import from_counts
-from polars_agrel.reshape.cross_table import from_table
-from polars_agrel.reshape.raters import from_wide
-from polars_agrel.reshape.wide import to_wide
+from polars_agrel.reshape.from_counts import from_counts
+from polars_agrel.reshape.from_table import from_table
+from polars_agrel.reshape.from_wide import from_wide
+from polars_agrel.reshape.to_wide import to_wide
 from polars_agrel.study.compare import compare
 from polars_agrel.study.heterogeneity import heterogeneity
 from polars_agrel.study.pairwise_kappa import pairwise_kappa

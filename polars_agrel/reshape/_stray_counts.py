@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtr, gammaln
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel.reshape.computed import counts_up
+from polars_agrel.reshape._computed import counts_up
 
 _MOST_STRAYS = 6
 _LEAST_ROWS = 5

@@ -8,10 +8,10 @@ import polars as pl
 from polars_agrel._base.vocabulary import Frame, Names, documented
 from polars_agrel._ratings.columns import literal, unnamed
 from polars_agrel._ratings.dtypes import as_common, common_dtype
-from polars_agrel.reshape.cells import EMPTY, Cells, is_readable, number_grid, read_cells, sample
-from polars_agrel.reshape.computed import computed_columns, row_numbers
-from polars_agrel.reshape.likeness import unlike_raters
-from polars_agrel.reshape.sheet import MEANINGS, Sheet, Strays
+from polars_agrel.reshape._cells import EMPTY, Cells, is_readable, number_grid, read_cells, sample
+from polars_agrel.reshape._computed import computed_columns, row_numbers
+from polars_agrel.reshape._likeness import unlike_raters
+from polars_agrel.reshape._sheet import MEANINGS, Sheet, Strays
 
 _FIRST_ROWS = 200
 

@@ -18,8 +18,8 @@ from polars_agrel._ratings.columns import (
     unnamed,
     wrong_separator,
 )
-from polars_agrel.reshape.cells import as_numbers, is_empty
-from polars_agrel.reshape.rows import reject_repeated_header, reject_summary_row
+from polars_agrel.reshape._cells import as_numbers, is_empty
+from polars_agrel.reshape._rows import reject_repeated_header, reject_summary_row
 
 MEANINGS = {
     "subject": "The columns that identify a subject. `None` numbers the rows from 0, in a column `subject`.",

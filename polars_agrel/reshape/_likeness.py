@@ -11,7 +11,7 @@ from scipy.special import fdtri, gammaln, stdtrit
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.totals import rounding_step
-from polars_agrel.reshape.cells import EMPTY, Cells
+from polars_agrel.reshape._cells import EMPTY, Cells
 
 # The pair that shows the scale is sought among so many of the fullest columns.
 _CONTENDERS = 16

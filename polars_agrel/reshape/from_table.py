@@ -17,9 +17,9 @@ from polars_agrel._ratings.names import require_two
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.spelling import fold, is_number, lookalikes, sounding_missing, tidy
 from polars_agrel._ratings.totals import find_margin
-from polars_agrel.reshape.counts import require_room
-from polars_agrel.reshape.printed_table import TALLY, PrintedTable, read_table
-from polars_agrel.reshape.sheet import NO_HEADER
+from polars_agrel.reshape._printed_table import TALLY, PrintedTable, read_table
+from polars_agrel.reshape._sheet import NO_HEADER
+from polars_agrel.reshape.from_counts import require_room
 
 # So many subjects, between a row and a column that have no partner, show that they are one category.
 _LEAST_EVIDENCE = 5

@@ -9,9 +9,9 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.columns import schema_of, wrong_separator
 from polars_agrel._ratings.spelling import fold, is_number, tidy
-from polars_agrel.reshape.cells import as_numbers, is_empty, without_blanks
-from polars_agrel.reshape.counts import are_counts, read_counts
-from polars_agrel.reshape.sheet import NO_HEADER, NO_HEADING, TITLE
+from polars_agrel.reshape._cells import as_numbers, is_empty, without_blanks
+from polars_agrel.reshape._sheet import NO_HEADER, NO_HEADING, TITLE
+from polars_agrel.reshape.from_counts import are_counts, read_counts
 
 TALLY = (
     "If it is a tally, with a row for each pair of labels, `pivot` it first: "

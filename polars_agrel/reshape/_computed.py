@@ -6,7 +6,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.totals import equal_within, rounding_step
-from polars_agrel.reshape.cells import EMPTY, Cells
+from polars_agrel.reshape._cells import EMPTY, Cells
 
 # Formulas are sought in so many columns at each side, and in all columns of a sheet of twice as many.
 _SIDE = 6

@@ -12,9 +12,9 @@ from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import Frame, Names, documented
 from polars_agrel._ratings.columns import is_text, unnamed
 from polars_agrel._ratings.spelling import fold, is_number, lookalikes, sounding_missing
-from polars_agrel.reshape.cells import number_grid, sample, without_blanks
-from polars_agrel.reshape.sheet import MEANINGS, Sheet
-from polars_agrel.reshape.stray_counts import unlike_counts
+from polars_agrel.reshape._cells import number_grid, sample, without_blanks
+from polars_agrel.reshape._sheet import MEANINGS, Sheet
+from polars_agrel.reshape._stray_counts import unlike_counts
 
 
 @documented(
