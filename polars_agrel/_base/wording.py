@@ -19,6 +19,9 @@ INTERVALS = {
     "graybill_wang": "Graybill-Wang interval",
 }
 INDEPENDENT_SUBJECTS = "independent subjects"
+CLUSTERED_SUBJECTS = "subjects nested in clusters"
+ROUNDS = "raters compared within each round"
+POPULATION = "a population of {} subjects"
 FIXED_RATERS = "fixed raters"
 RANDOM_RATERS = "raters sampled from a pool"
 

@@ -24,10 +24,15 @@ class Adjusted(NamedTuple):
 
     @classmethod
     def of(
-        cls, estimate: Array, padded: Statistic, df: Array, lowest: Array, floor: Array, *, less_bias: bool
+        cls, statistic: Statistic, padded: Statistic, df: Array, floor: Array, *, less_bias: bool
     ) -> Adjusted:
+        estimate, spread = statistic.estimate, jackknife_error(padded)
         centre = padded.estimate - (np.nan_to_num(jackknife_bias(padded)) if less_bias else 0)
-        return cls(estimate, centre, jackknife_error(padded), df, lowest, floor)
+        if (allowance := statistic.allowance) is not None:
+            # Pseudo-subjects stand for those not seen, so they fade as the study nears the population.
+            centre = estimate + allowance.unsampled * (centre - estimate)
+            spread, df = allowance.error(spread, df)
+        return cls(estimate, centre, spread, df, statistic.lowest, floor)
 
     def _angle(self, value: Array | float) -> Array:
         return np.arcsin(np.clip(2 * (value - self.lowest) / (1 - self.lowest) - 1, -1, 1))

@@ -65,7 +65,6 @@ class Formula(Statistic):
         return self.value(self.totals(frequency))
 
     def without(self, removal: Removal) -> Array:
-        """The value in each scenario."""
         total = self.totals_without(removal)
         values, afresh = self.value(total), np.flatnonzero(self.loses_digits(total))
         while len(afresh):

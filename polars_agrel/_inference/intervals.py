@@ -12,10 +12,10 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
-from polars_agrel._base.results import ONE_SUBJECT
 from polars_agrel._base.vocabulary import Seed
-from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, interval_clause
+from polars_agrel._base.wording import interval_clause
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
+from polars_agrel._inference.design import Design
 from polars_agrel._inference.distributions import t_critical, z_critical
 from polars_agrel._inference.jackknife import jackknife_error, linearised_error
 from polars_agrel._inference.proportions import continuity_bounds, wilson_bounds
@@ -27,7 +27,9 @@ _OF_PROPORTIONS: dict[str, Callable[[Array, Array, float], tuple[Array, Array]]]
     "fleiss": partial(wilson_bounds, corrected=True),
 }
 PROPORTION_INTERVALS = (*INTERVALS, *_OF_PROPORTIONS)
+_PLAIN = Design()
 MOST_RESAMPLES = 1_000_000
+RESTS_ON_ONE_CLUSTER = "no standard error, because the statistic is undefined without one of the clusters"
 RESTS_ON_ONE_SUBJECT = "no standard error, because the statistic is undefined without one of the subjects"
 
 
@@ -58,6 +60,7 @@ class Interval:
     method: str | None
     confidence: float
     bootstrap: Bootstrap | None
+    design: Design = _PLAIN
 
     @classmethod
     def choose(
@@ -67,20 +70,19 @@ class Interval:
         n_resamples: int,
         rng: Seed,
         allowed: Collection[str | None] = INTERVALS,
+        design: Design = _PLAIN,
     ) -> Interval:
         require_choice("ci", ci, allowed)
         n_resamples = require_count("n_resamples", n_resamples, 2, MOST_RESAMPLES)
         # The seed is drawn now, so that a query gives the same answer each time it is collected.
         bootstrap = Bootstrap(n_resamples, int(generator(rng).integers(2**63))) if ci == "bootstrap" else None
-        return cls(ci, require_confidence(confidence_level), bootstrap)
+        return cls(ci, require_confidence(confidence_level), bootstrap, design)
 
     @property
     def clauses(self) -> tuple[str, str]:
         """The interval and the design that it assumes, in words."""
         resamples = "" if self.bootstrap is None else f" from {self.bootstrap.n_resamples:,} resamples"
-        return interval_clause(
-            self.method, self.confidence
-        ) + resamples, f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}"
+        return interval_clause(self.method, self.confidence) + resamples, self.design.clause
 
     @property
     def is_quick(self) -> bool:
@@ -88,33 +90,51 @@ class Interval:
 
     def around(self, statistic: Statistic, keys: Keys, trials: Callable[[], Array] | None = None) -> Bounds:
         """`trials` gives the effective sample size for the intervals that only proportions have."""
-        estimate, n = statistic.estimate, statistic.n_subjects
+        estimate = statistic.estimate
         nothing = np.full(len(estimate), np.nan)
         if self.method is None:
             return Bounds(nothing, nothing, nothing, [])
         if self.bootstrap is not None:
-            found = self.bootstrap.percentiles(statistic, keys, self.confidence)
+            found = self._allowing(statistic, self.bootstrap.percentiles(statistic, keys, self.confidence))
         elif self.method in _OF_PROPORTIONS:
             assert trials is not None
-            found = Bounds(*_OF_PROPORTIONS[self.method](estimate, trials(), self.confidence), nothing, [])
+            bounds = _OF_PROPORTIONS[self.method](estimate, trials(), self.confidence)
+            found = self._allowing(statistic, Bounds(*bounds, nothing, []))
         else:
             found = self._from_deletions(statistic)
-        blank = np.where((n < 2) | np.isnan(estimate), np.nan, 0.0)
+        reasons = statistic.why_no_interval()
+        has_none = np.logical_or.reduce([np.isnan(estimate), *(applies for applies, _ in reasons)])
+        blank = np.where(has_none, np.nan, 0.0)
         lower, upper = (
             np.minimum(np.maximum(bound, statistic.lowest), statistic.highest) + blank for bound in found[:2]
         )
-        reasons = [(n == 1, f"no interval, because {ONE_SUBJECT}"), *found.reasons]
-        return Bounds(lower, upper, found.se + blank, reasons, found.default)
+        return Bounds(lower, upper, found.se + blank, [*reasons, *found.reasons], found.default, found.df)
+
+    def _allowing(self, statistic: Statistic, found: Bounds) -> Bounds:
+        if (allowance := statistic.allowance) is None:
+            return found
+        estimate = statistic.estimate
+        below, above = (allowance.reach(bound - estimate, self.confidence) for bound in found[:2])
+        return Bounds(
+            estimate - below, estimate + above, allowance.error(found.se, statistic.df)[0], found.reasons
+        )
 
     def _from_deletions(self, statistic: Statistic) -> Bounds:
-        se = linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic)
-        reasons = [(np.isnan(se), RESTS_ON_ONE_SUBJECT)]
+        se, df = (
+            linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic),
+            statistic.df,
+        )
+        reasons = [(np.isnan(se), RESTS_ON_ONE_CLUSTER if self.design.clustered else RESTS_ON_ONE_SUBJECT)]
+        if statistic.allowance is not None:
+            se, df = statistic.allowance.error(se, df)
         if self.method == "adjusted":
             default = statistic.default_interval()
             return Bounds(*default.bounds((1 - self.confidence) / 2), se, reasons, default)
-        multiple = (
-            t_critical(statistic.df, self.confidence)
-            if self.method == "wald"
-            else z_critical(self.confidence)
+        # The published jackknife is on z, which is far too short for a few clusters or raters.
+        on_t = (
+            self.method == "wald" or self.design.random_raters or (statistic.n_units < statistic.n_subjects)
         )
-        return Bounds(statistic.estimate - multiple * se, statistic.estimate + multiple * se, se, reasons)
+        multiple = np.where(on_t, t_critical(df, self.confidence), z_critical(self.confidence))
+        return Bounds(
+            statistic.estimate - multiple * se, statistic.estimate + multiple * se, se, reasons, df=df
+        )

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
-from polars_agrel._base.results import Reasons
+from polars_agrel._base.results import ONE_SUBJECT, Reasons
+from polars_agrel._inference.design import Allowance
+from polars_agrel._inference.totals import Removal
+
+if TYPE_CHECKING:
+    from polars_agrel._inference.clusters import Clustered
+
+_TOO_FEW_RATERS = "no interval, because `random_raters` needs three raters who share subjects"
+_RESTS_ON_ONE_RATER = "no interval, because the statistic is undefined without one of the raters"
 
 
 class DefaultInterval(Protocol):
@@ -27,6 +35,8 @@ class Bounds(NamedTuple):
     reasons: Reasons
     default: DefaultInterval | None = None
     """Set where these are the default interval's, which brings its own test."""
+    df: Array | None = None
+    """Of `se`, where they may differ from the statistic's."""
 
 
 class Statistic(ABC):
@@ -39,6 +49,7 @@ class Statistic(ABC):
     """In each group, those that were rated twice or more."""
     strata: Array | None = None
     """0 or 1 for each row, where a group's subjects are two independent samples."""
+    allowance: Allowance | None = None
 
     @cached_property
     def estimate(self) -> Array:
@@ -66,6 +77,13 @@ class Statistic(ABC):
         """A number for each row that depends on nothing but the row's content and its own group."""
 
     def default_interval(self) -> DefaultInterval:
+        raise NotImplementedError
+
+    def without(self, removal: Removal) -> Array:
+        """The value in each scenario. It lets sets of subjects, such as clusters, be the sampling units."""
+        raise NotImplementedError
+
+    def clustered_interval(self, clusters: Clustered) -> DefaultInterval:
         raise NotImplementedError
 
     @cached_property
@@ -98,6 +116,15 @@ class Statistic(ABC):
     def least_error(self) -> Array:
         """A standard error to go by where no subject makes any difference to the estimate."""
         return np.zeros(self.groups.n)
+
+    def why_no_interval(self) -> Reasons:
+        reasons = [(self.n_subjects == 1, f"no interval, because {ONE_SUBJECT}")]
+        if self.allowance is not None:
+            reasons += [
+                (np.isnan(self.allowance.rater_variance) & (self.allowance.rater_df < 2), _TOO_FEW_RATERS),
+                (np.isnan(self.allowance.rater_variance), _RESTS_ON_ONE_RATER),
+            ]
+        return reasons
 
     def why_undefined(self) -> Reasons:
         return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import NO_PAIRS, Reasons
 from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.distributions import t_test, z_test
 from polars_agrel._inference.formula import Formula, Terms
 from polars_agrel._inference.totals import Removal, Totals
@@ -168,17 +170,34 @@ class Coefficient(Formula):
         is_paired = (self.subjects.size > 1) / self.n_subjects[group] - 1 / self.n_units[group]
         return super().slopes() - self.estimate[group] * is_paired
 
-    def padded(self) -> Self:
-        """With a unanimous and a split pseudo-subject in each group."""
+    def padded(self, weight: Array | None = None) -> Self:
+        """With a unanimous and a split pseudo-subject in each group, or `weight` of each."""
         pseudo = PseudoSubjects.of(self.subjects)
         severity = pseudo.severity(self.subjects, self.metric, whole_scale=self.uses_whole_scale)
+        if weight is not None:
+            pseudo = replace(pseudo, frequency=pseudo.frequency * weight[pseudo.group])
         padded = self.on(pseudo.added_to(self.subjects, severity))
         padded.step = np.minimum(padded.frequency, 1.0)
         return padded
 
     def default_interval(self) -> Adjusted:
-        padded, df = self.padded(), self.n_subjects - 1
-        return Adjusted.of(self.estimate, padded, df, self.lowest, self.floor, less_bias=self.is_biased)
+        return Adjusted.of(self, self.padded(), self.n_subjects - 1, self.floor, less_bias=self.is_biased)
+
+    def subjects_per_draw(self, clusters: Clustered) -> Array:
+        """How many subjects tell as much as one independent one.
+
+        It is the design effect, drawn towards a whole cluster where few clusters hold any disagreement.
+        """
+        n_split = clusters.groups.sum(clusters.frequency * (clusters.matrix @ self.subjects.is_split > 0))
+        size = clusters.typical_size
+        effect = np.fmin(np.maximum(clusters.design_effect, 1), size)
+        return effect * (size / effect) ** (1 / (1 + n_split))
+
+    def clustered_interval(self, clusters: Clustered) -> Adjusted:
+        weight = self.subjects_per_draw(clusters)
+        padded = clusters.with_rows(self.padded(weight), weight)
+        df = np.minimum(clusters.n_units, self.n_subjects) - 1
+        return Adjusted.of(clusters, padded, df, self.floor, less_bias=self.is_biased)
 
     def information(self) -> tuple[Array, Array]:
         # Where a category is rare, a site that saw few cases knows less than its size suggests.

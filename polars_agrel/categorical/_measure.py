@@ -201,7 +201,7 @@ def report(coefficient: Coefficient, interval: Interval, keys: Keys, first_reaso
     elif bounds.default is not None:
         p_value = bounds.default.p_value()
     else:
-        p_value = coefficient.published_p_value(bounds.se, coefficient.df)
+        p_value = coefficient.published_p_value(bounds.se, coefficient.df if bounds.df is None else bounds.df)
     return {
         "estimate": coefficient.estimate,
         "ci_lower": bounds.lower,

@@ -153,8 +153,12 @@ def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
 
 
 def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Table:
-    lower, upper, se, reasons, default = interval.around(difference, ratings.group_keys)
-    p_value = t_test(difference.estimate, se, difference.df) if default is None else default.p_value()
+    lower, upper, se, reasons, default, df = interval.around(difference, ratings.group_keys)
+    p_value = (
+        t_test(difference.estimate, se, difference.df if df is None else df)
+        if default is None
+        else default.p_value()
+    )
     first, second = (arm.statistic for arm in difference.arms)
     undefined = [
         (np.isnan(side.estimate), f"the coefficient is undefined in the {name} group")

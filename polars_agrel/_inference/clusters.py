@@ -1,0 +1,174 @@
+"""Any statistic of subjects, with clusters of them as the sampling units."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from polars_agrel._arrays.keys import (
+    count_pairs,
+    factorize,
+    factorize_hashes,
+    pack,
+    run_heads,
+    scramble,
+    sum_runs,
+)
+from polars_agrel._arrays.segments import Array, Segments, sparse_rows
+from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
+from polars_agrel._inference.jackknife import jackknife_error
+from polars_agrel._inference.statistic import DefaultInterval, Statistic
+from polars_agrel._inference.totals import Amount, Removal
+from polars_agrel._inference.vectors import Entries
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Clustered(Statistic):
+    """`members` says how many subjects of each of the inner statistic's rows a cluster holds."""
+
+    step: Amount = 1.0
+    """How much of each cluster the jackknife deletes, as in `Formula`."""
+    weight: Amount = 1.0
+    """What each cluster's members are multiplied by."""
+    labels: Array
+    """The code that each cluster came with, unless alike ones were merged."""
+
+    def __init__(self, inner: Statistic, groups: Segments, frequency: Array, members: Entries) -> None:
+        self.inner, self.groups, self.frequency, self.members = inner, groups, frequency, members
+        self.n_subjects = inner.n_subjects
+
+    @classmethod
+    def of(
+        cls,
+        inner: Statistic,
+        cluster: Array,
+        row: Array | None = None,
+        count: Array | None = None,
+        copies: Array | None = None,
+    ) -> Clustered:
+        """Each item puts `count` subjects of an inner `row` in a `cluster`, which occurs `copies` times.
+
+        By default the items are the inner rows themselves. A cluster's code is local to its group.
+        """
+        row = np.arange(len(inner.frequency)) if row is None else row
+        group = inner.groups.ids[row]
+        number, examples = factorize(pack(group, cluster))
+        owner, row, count = count_pairs(number, row, inner.frequency[row] if count is None else count)
+        held = count > 0
+        members = Entries(
+            Segments(owner[held], len(examples)), Segments(row[held], len(inner.frequency)), count[held]
+        )
+        frequency = np.ones(len(examples)) if copies is None else copies[examples]
+        clustered = cls(inner, Segments(group[examples], inner.groups.n), frequency, members)
+        clustered.labels = cluster[examples]
+        return clustered
+
+    def merged(self) -> Clustered:
+        """With one row for all the clusters that hold the same subjects."""
+        members = self.members
+        if not len(members.value):
+            return self
+        count, starts = members.value.astype(np.uint64), np.flatnonzero(run_heads(members.rows.ids))
+        words = (sum_runs(scramble(members.columns.ids, salt) * count, starts) for salt in (0, 1))
+        ids, examples = factorize(pack(self.groups.ids, factorize_hashes(*words)[0]))
+        rows, items = members.rows.items_of(examples)
+        kept = Entries(rows, Segments(members.columns.ids[items], members.columns.n), members.value[items])
+        groups = Segments(self.groups.ids[examples], self.groups.n)
+        return Clustered(self.inner, groups, np.bincount(ids, self.frequency), kept)
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        rows, columns, count = self.members.rows, self.members.columns, self.members.value
+        return sparse_rows(count, columns.ids, rows.lengths, columns.n)
+
+    @cached_property
+    def estimate(self) -> Array:
+        return self.inner.estimate
+
+    def reweighted(self, frequency: Array) -> Array:
+        return self.inner.reweighted(self.members.total(frequency))
+
+    @cached_property
+    def removal(self) -> Removal:
+        return Removal(self.groups.ids, self.step * self.weight, self.matrix)
+
+    @cached_property
+    def changes(self) -> Array:
+        return (self.inner.without(self.removal) - self.estimate[self.groups.ids]) / self.step
+
+    def slopes(self) -> Array:
+        return self.matrix @ self.inner.slopes()
+
+    @cached_property
+    def typical_size(self) -> Array:
+        """For each group, the size of the cluster of a subject picked at random."""
+        size = self.members.rows.sum(self.members.value)
+        return self.groups.sum(self.frequency * size**2) / self.groups.sum(self.frequency * size)
+
+    @cached_property
+    def design_effect(self) -> Array:
+        """The variance as a multiple of that of independent subjects; NaN where neither can be told."""
+        return (jackknife_error(self) / jackknife_error(self.inner)) ** 2
+
+    def default_interval(self) -> DefaultInterval:
+        return self.inner.clustered_interval(self)
+
+    def with_rows(self, inner: Statistic, weight: Array) -> Clustered:
+        """`inner` has further rows, for pseudo-subjects. Each is a cluster of its group's `weight`."""
+        n_rows, n_clusters, members = len(self.inner.frequency), len(self.frequency), self.members
+        group = inner.groups.ids[n_rows:]
+        new, share = np.arange(len(group)), inner.frequency[n_rows:] / weight[group]
+        padded = Clustered(
+            inner,
+            Segments(np.concatenate((self.groups.ids, group)), self.groups.n),
+            np.concatenate((self.frequency, share)),
+            Entries(
+                Segments(np.concatenate((members.rows.ids, n_clusters + new)), n_clusters + len(new)),
+                Segments(np.concatenate((members.columns.ids, n_rows + new)), n_rows + len(new)),
+                np.concatenate((members.value, np.ones(len(new)))),
+            ),
+        )
+        padded.step = np.minimum(padded.frequency, 1.0)
+        padded.weight = np.concatenate((np.ones(n_clusters), weight[group]))
+        return padded
+
+    def subset(self, groups: slice) -> Clustered:
+        clusters, kept = self.groups.cut(groups)
+        items, owners = self.members.rows.cut(clusters)
+        rows = self.inner.groups.cut(groups)[0]
+        columns = Segments(self.members.columns.ids[items] - rows.start, rows.stop - rows.start)
+        members = Entries(owners, columns, self.members.value[items])
+        return Clustered(self.inner.subset(groups), kept, self.frequency[clusters], members)
+
+    def fingerprints(self) -> Array:
+        members = self.members
+        own = self.inner.fingerprints()[members.columns.ids]
+        # A cluster of one keeps its subject's, and so draws as that subject would.
+        is_alone = (members.rows.sum(members.value) == 1)[members.rows.ids]
+        mixed = np.where(is_alone, own, scramble(own, 0) * members.value.astype(np.uint64))
+        return np.add.reduceat(mixed, members.rows.starts)
+
+    @cached_property
+    def lowest(self) -> Array:
+        return self.inner.lowest
+
+    @cached_property
+    def highest(self) -> Array:
+        return self.inner.highest
+
+    @property
+    def height(self) -> int:
+        return max(len(self.frequency), self.inner.height)
+
+    def why_undefined(self) -> Reasons:
+        return self.inner.why_undefined()
+
+    def why_no_interval(self) -> Reasons:
+        return [
+            *super().why_no_interval(),
+            (self.n_units == 1, "no interval, because there is only one cluster"),
+        ]
