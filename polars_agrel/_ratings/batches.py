@@ -33,7 +33,10 @@ class Batch:
     subject_offset: int
     runs: Array | None
     """If set, `subject` has an item for each run of rows with one id, and these are their lengths."""
-    no_subject: Array | None
+    cluster: Array | None
+    """An exact integer id or a hash, with an item for each of `subject`."""
+    blanks: dict[str, Array]
+    """For those of the subject's columns that have any, the rows with no id."""
     coded: dict[str, Encoded]
     measurements: pl.Series | None
     id_styles: list[IdStyle]
@@ -41,7 +44,7 @@ class Batch:
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
-        self.subject, self.runs, self.coded, self.measurements = [], None, {}, None
+        self.subject, self.runs, self.cluster, self.coded, self.measurements = [], None, None, {}, None
 
 
 class BatchReader:
@@ -53,7 +56,9 @@ class BatchReader:
             "group": columns.by,
             "rater": [] if columns.rater is None else [columns.rater],
             "rating": [columns.rating],
-            "extra": [] if columns.extra is None else [columns.extra],
+            "truth": [] if columns.truth is None else [columns.truth],
+            "between": [] if columns.between is None else [columns.between],
+            "replicate": [] if columns.replicate is None else [columns.replicate],
         }
         dtypes = [columns.schema[name] for name in columns.subject]
         self.exact_ids = len(dtypes) == 1 and fits_numpy(dtypes[0])
@@ -123,19 +128,33 @@ class BatchReader:
             least, greatest = int(words[0].min()), int(words[0].max())
             if greatest - least < NARROW_SPAN:
                 words, offset = [np.subtract(words[0], least, out=np.empty(selected.height, np.int32))], least
-        blanks = [mask for mask in map(_blank_rows, ids) if mask is not None]
         runs = None if starts is None else run_lengths(starts, selected.height).astype(np.int32)
-        blanks = blanks if runs is None else [mask.repeat(runs) for mask in blanks]
+        named = dict(zip(self.columns.subject, ids, strict=True))
+        blanks = {
+            name: mask if runs is None else mask.repeat(runs)
+            for name, values in named.items()
+            if (mask := _blank_rows(values)) is not None
+        }
+        cluster = [named[name] for name in self.columns.cluster]
         return Batch(
             selected.height,
             words,
             offset,
             runs,
-            np.logical_or.reduce(blanks) if blanks else None,
+            _cluster_words(cluster) if cluster else None,
+            blanks,
             coded,
             measurements,
             styles,
         )
+
+
+def _cluster_words(ids: list[pl.Series]) -> Array:
+    """One word will do: subjects are told apart by their own key, which includes the cluster's columns."""
+    if len(ids) > 1 or not fits_numpy(ids[0].dtype):
+        return _hash(ids, seed=3)
+    words = ids[0].fill_null(0).to_numpy().astype(np.uint64)
+    return words.astype(np.min_scalar_type(words.max(initial=0)))
 
 
 def _plain_ids(ids: pl.Series) -> pl.Series:

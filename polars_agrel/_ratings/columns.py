@@ -109,11 +109,14 @@ def require_free_names(carried: Sequence[str], own: Iterable[str]) -> None:
 class Columns:
     schema: pl.Schema
     subject: list[str]
+    """All that identifies a subject within a group, so the cluster's columns too."""
     rater: str | None
     rating: str
     by: list[str]
-    extra: str | None
-    """A further column that is read with each rating: a true label, or the round of a study."""
+    truth: str | None
+    between: str | None
+    replicate: str | None
+    cluster: list[str]
 
     @classmethod
     def find(
@@ -123,16 +126,29 @@ class Columns:
         rater: str | None,
         rating: str,
         by: Names | None,
-        extra: tuple[str, str] | None,
+        *,
+        truth: str | None = None,
+        between: str | None = None,
+        replicate: str | None = None,
+        cluster: Names | None = None,
     ) -> Columns:
         schema = schema_of(frame)
+
+        def optional(argument: str, name: str | None) -> str | None:
+            return None if name is None else find_column(schema, argument, name)
+
+        subjects = find_columns(schema, "subject", subject, at_least=1)
+        clusters = find_columns(schema, "cluster", cluster)
         columns = cls(
             schema,
-            find_columns(schema, "subject", subject, at_least=1),
-            None if rater is None else find_column(schema, "rater", rater),
+            [name for name in clusters if name not in subjects] + subjects,
+            optional("rater", rater),
             find_column(schema, "rating", rating),
             find_columns(schema, "by", by),
-            None if extra is None else find_column(schema, *extra),
+            optional("truth", truth),
+            optional("between", between),
+            optional("replicate", replicate),
+            clusters,
         )
         # `from_counts` marks anonymous ratings with a rater column of dtype Null.
         if columns.rater is not None and schema[columns.rater] == pl.Null:
@@ -140,18 +156,30 @@ class Columns:
         columns._check_roles()
         return columns
 
+    def within_rounds(self) -> Columns:
+        """Each round of a subject is a subject of its own, and the subject or its cluster is the cluster."""
+        if self.replicate is None:
+            return self
+        return replace(self, subject=[*self.subject, self.replicate], cluster=self.cluster or self.subject)
+
+    @property
+    def occasion(self) -> str | None:
+        """The column that tells apart one rater's ratings of a subject."""
+        if self.between is not None:
+            return self.between
+        return None if self.replicate in self.subject else self.replicate
+
     @property
     def needed(self) -> list[str]:
-        named = (*self.by, *self.subject, self.rater, self.rating, self.extra)
+        named = (*self.by, *self.subject, self.rater, self.rating, self.truth, self.between, self.replicate)
         return [name for name in dict.fromkeys(named) if name is not None]
 
     def _check_roles(self) -> None:
         # A group may be part of a subject's key, and a rater may be a group of their own.
-        keys = {*self.subject, *self.by}
-        clashes = [name for name in (self.rating, self.extra) if name in keys or name == self.rater]
+        own = [name for name in (self.rating, self.truth, self.between, self.replicate) if name is not None]
+        clashes = [name for name in own if [*own, *self.subject, *self.by, self.rater].count(name) > 1]
         clashes += [name for name in self.subject if name == self.rater]
-        clashes += [self.rating] * (self.rating == self.extra)
-        if clashes := [name for name in clashes if name is not None]:
+        if clashes:
             raise AgrelError(f"column {clashes[0]!r} was given two roles; each needs a column of its own")
         for name in self.needed:
             dtype = self.schema[name]

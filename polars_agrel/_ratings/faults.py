@@ -22,27 +22,36 @@ class Duplicates(NamedTuple):
 
 
 def check_ids(
-    columns: Columns, codebook: Codebook, rows: Rows, rated: Array, no_subject: Array | None
+    columns: Columns, codebook: Codebook, codes: dict[str, Array], rated: Array, blanks: dict[str, Array]
 ) -> None:
-    if no_subject is not None and (no_subject & rated).any():
-        _reject_blank("subject", columns.subject, "fill in the ids, or filter those rows out")
-    raters = codebook.names("rater")
-    # A null name sorts first.
-    if raters is not None and raters.null_count() and (rated & (rows.rater == 0)).any():
-        _reject_blank(
-            "rater", [columns.rater], "fill in the names, or pass `rater=None` if all are anonymous"
-        )
+    for role, column, fix in (
+        ("rater", columns.rater, "fill in the names, or pass `rater=None` if all are anonymous"),
+        ("replicate", columns.replicate, "fill in the rounds, or filter those rows out"),
+    ):
+        names = codebook.names(role)
+        # A null name sorts first.
+        if names is not None and names.null_count() and (rated & (codes[role] == 0)).any():
+            _reject_blank(role, column, fix)
+    for column, is_blank in blanks.items():
+        if (is_blank & rated).any():
+            is_cluster = column in columns.cluster and {*columns.cluster, columns.replicate} != {
+                *columns.subject
+            }
+            _reject_blank(
+                "cluster" if is_cluster else "subject", column, "fill in the ids, or filter those rows out"
+            )
 
 
-def _reject_blank(role: str, names: list[str] | list[str | None], fix: str) -> NoReturn:
-    raise AgrelError(f"a rating has no {role}: column {listed(names)} is null or blank on its row; {fix}")
+def _reject_blank(role: str, column: str | None, fix: str) -> NoReturn:
+    raise AgrelError(f"a rating has no {role}: column {column!r} is null or blank on its row; {fix}")
 
 
 def check_names(columns: Columns, codebook: Codebook, roster: tuple[Array, Array]) -> None:
     for column, names in zip(columns.by, codebook.values.get("group", []), strict=True):
         reject_lookalikes(column, names)
-    if columns.extra is not None and (extras := codebook.names("extra")) is not None:
-        reject_lookalikes(columns.extra, extras)
+    for role, name in (("between", columns.between), ("replicate", columns.replicate)):
+        if name is not None:
+            reject_lookalikes(name, codebook.values[role][0])
     if columns.rater is not None and (raters := codebook.names("rater")) is not None:
         reject_lookalikes(columns.rater, raters, together=roster)
 
@@ -75,10 +84,17 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
         + (f" in group {listed(names[row['group']] for names in groups)}" if groups else "")
         for row in first.iter_rows(named=True)
     ]
+    where = f"({found.height:,} extra in all): {'; '.join(cases)}"
+    if reader.columns.replicate is not None:
+        raise AgrelError(
+            f"a rater rated a subject more than once in one round of {reader.columns.replicate!r} {where}. "
+            "Give each reading a round of its own; if ids restart at each site, add that column to `by=` or "
+            "to `subject=[...]`; if the rows are copies, drop them with `.unique()`"
+        )
     raise AgrelError(
-        f"a rater rated a subject more than once ({found.height:,} extra in all): {'; '.join(cases)}. "
-        "If ids restart at each site or round, add that column to `by=` or to `subject=[...]`; "
-        "if the rows are copies, drop them with `.unique()`"
+        f"a rater rated a subject more than once {where}. If these are repeated readings, name the column "
+        "that numbers them in `replicate=`; if ids restart at each site, add that column to `by=` or to "
+        "`subject=[...]`; if the rows are copies, drop them with `.unique()`"
     )
 
 

@@ -1,5 +1,7 @@
 """Subject ids that differ only in case or leading zeros, and so split one subject's ratings in two."""
 
+from typing import NoReturn
+
 import numpy as np
 import polars as pl
 
@@ -53,11 +55,31 @@ def reject_twins(frame: AnyFrame, columns: Columns, scale: Scale) -> None:
     if split.is_empty():
         return
     family = rated.filter(pl.col("family") == split["family"].min())
+    _reject(family, {key: keys[key] for key in texts}, ", and no rater rated both", "subjects")
+
+
+def reject_twin_clusters(frame: AnyFrame, columns: Columns) -> None:
+    """A cluster can be split without splitting any subject, so the ratings cannot clear two spellings."""
+    keys = {f"key{number}": name for number, name in enumerate(dict.fromkeys(columns.by + columns.cluster))}
+    texts = {
+        key: name
+        for key, name in keys.items()
+        if name in columns.cluster and is_free_text(columns.schema[name])
+    }
+    ids = frame.lazy().select(pl.selectors.by_name(name).alias(key) for key, name in keys.items())
+    split = _twins(ids.unique().collect(), list(texts)).filter(
+        pl.col("spelling").n_unique().over("family") > 1
+    )
+    if not split.is_empty():
+        _reject(split.filter(pl.col("family") == pl.col("family").min()), texts, "", "clusters")
+
+
+def _reject(family: pl.DataFrame, texts: dict[str, str], evidence: str, things: str) -> NoReturn:
     key = next(key for key in texts if comparable(family[key]).n_unique() > 1)
-    name, pair = keys[key], comparable(family[key]).unique().sort().head(2)
+    name, pair = texts[key], comparable(family[key]).unique().sort().head(2)
     raise AgrelError(
-        f"column {name!r} has ids that differ only in case or leading zeros, such as {listed(pair)}, and no "
-        "rater rated both; spell them one way or, if they are different subjects, declare that with an "
+        f"column {name!r} has ids that differ only in case or leading zeros, such as {listed(pair)}"
+        f"{evidence}; spell them one way or, if they are different {things}, declare that with an "
         f"Enum: `frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
     )
 

@@ -69,7 +69,8 @@ class Ratings:
     is_declared: bool
     subjects: Dictionary
     """The subject ids that `units.origin` refers to, if they were kept."""
-    extras: pl.Series | None
+    occasions: pl.Series | None
+    """The values of `between` or `replicate` that `units.occasion` refers to."""
     inherited_scales: GroupScales | None = None
 
     @cached_property

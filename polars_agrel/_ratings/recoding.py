@@ -32,7 +32,9 @@ class Rows(NamedTuple):
     group: Array
     rater: Array
     value: Array
-    extra: Array | None
+    truth: Array | None
+    occasion: Array | None
+    cluster: Array | None
 
     @classmethod
     def concatenate(cls, parts: Sequence[Rows]) -> Rows:
@@ -68,11 +70,12 @@ class Codebook:
     subjects: SubjectKeys
 
     @classmethod
-    def read(cls, batches: list[Batch], scale: Scale, extra_is_label: bool) -> Codebook:
+    def read(cls, batches: list[Batch], scale: Scale) -> Codebook:
         found = {role: [batch.coded[role].dictionary for batch in batches] for role in batches[0].coded}
-        if extra_is_label:
+        has_truth = "truth" in found
+        if has_truth:
             # True labels and ratings share one scale, so they are read together.
-            both = [values for (values,) in found["rating"] + found.pop("extra")]
+            both = [values for (values,) in found["rating"] + found.pop("truth")]
             dtype = common_dtype({values.dtype for values in both})
             found["rating"] = [[as_common(values, values.dtype, dtype)] for values in both]
         values, tables = {}, {}
@@ -80,8 +83,8 @@ class Codebook:
             values[role], tables[role] = unify(
                 dictionaries, _label_reader(scale) if role == "rating" else read_names
             )
-        if extra_is_label:
-            tables["extra"] = tables["rating"][len(batches) :]
+        if has_truth:
+            tables["truth"] = tables["rating"][len(batches) :]
         return cls(values, tables, SubjectKeys.choose(batches))
 
     def names(self, role: str) -> pl.Series | None:
@@ -104,7 +107,7 @@ class Codebook:
             pl.Series() if labels is None else labels,
             is_declared,
             self.values.get("subject", []),
-            self.names("extra"),
+            self.names("between" if "between" in self.values else "replicate"),
         )
 
 
@@ -120,8 +123,10 @@ def is_rated(values: pl.Series, scale: Scale) -> Array:
     return np.asarray(_label_reader(scale)(dictionary).codes[codes] != NOT_RATED)
 
 
-def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple[Rows, Array]:
-    """The batch's rows, and which of them hold a rating."""
+def recode(
+    batch: Batch, number: int, codebook: Codebook, scale: Scale
+) -> tuple[Rows, Array, dict[str, Array]]:
+    """The batch's rows, which of them hold a rating, and the codes of each role."""
     codes = {
         role: _translate(local, codebook.tables[role][number]) for role, (_, local) in batch.coded.items()
     }
@@ -141,9 +146,11 @@ def recode(batch: Batch, number: int, codebook: Codebook, scale: Scale) -> tuple
         codes.get("group", zeros),
         codes.get("rater", zeros),
         value,
-        codes.get("extra"),
+        codes.get("truth"),
+        codes.get("between", codes.get("replicate")),
+        batch.cluster if batch.cluster is None or batch.runs is None else batch.cluster.repeat(batch.runs),
     )
-    return rows, rated
+    return rows, rated, codes
 
 
 def _translate(codes: Array, table: Array) -> Array:

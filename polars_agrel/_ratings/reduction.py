@@ -11,6 +11,7 @@ import numpy as np
 
 from polars_agrel._arrays.keys import (
     distinct_pairs,
+    factorize,
     is_sorted,
     pack,
     run_heads,
@@ -54,12 +55,11 @@ class Reduction:
     columns: Columns
     scale: Scale
     detail: Detail
-    extra_is_label: bool
     report: Callable[[Duplicates], None]
     threads: Threads
 
     def run(self, batches: list[Batch]) -> Ratings:
-        codebook = Codebook.read(batches, self.scale, self.extra_is_label)
+        codebook = Codebook.read(batches, self.scale)
         rows = [self._checked_rows(codebook, batch, number) for number, batch in enumerate(batches)]
         if sum(len(part.value) for part in rows) < ROWS_PER_PART:
             gathered = self._gather(Rows.concatenate(rows))
@@ -68,14 +68,19 @@ class Reduction:
         if gathered.duplicates:
             self.report(Duplicates(Rows.concatenate(gathered.duplicates), codebook))
         check_names(self.columns, codebook, gathered.roster)
-        return codebook.ratings(gathered.units, gathered.roster, self.scale.declared is not None)
+        units = gathered.units
+        if units.cluster is not None:
+            units.cluster = factorize(units.cluster)[0]
+        return codebook.ratings(units, gathered.roster, self.scale.declared is not None)
 
     def _checked_rows(self, codebook: Codebook, batch: Batch, number: int) -> Rows:
-        rows, rated = recode(batch, number, codebook, self.scale)
-        check_ids(self.columns, codebook, rows, rated, batch.no_subject)
+        rows, rated, codes = recode(batch, number, codebook, self.scale)
+        check_ids(self.columns, codebook, codes, rated, batch.blanks)
+        if self.columns.occasion is None:
+            rows = rows._replace(occasion=None)
         kept = rated
         if self.detail is Detail.UNRATED_ROWS:
-            kept = np.ones_like(rated) if batch.no_subject is None else ~batch.no_subject
+            kept = ~np.logical_or.reduce([np.zeros_like(rated), *batch.blanks.values()])
         batch.release()
         return rows if kept.all() else rows.take(np.flatnonzero(kept))
 
@@ -109,8 +114,7 @@ class Reduction:
         return units if is_sorted(key) else units.take(sort_order(key))
 
     def _gather(self, rows: Rows) -> _Gathered:
-        # The same rater may rate a subject once in each round, but not once for each true label.
-        voter = rows.rater if rows.extra is None or self.extra_is_label else pack(rows.extra, rows.rater)
+        voter = rows.rater if rows.occasion is None else pack(rows.occasion, rows.rater)
         if self.detail is Detail.UNRATED_ROWS:
             voter = pack(voter, (rows.value != NOT_RATED).view(np.int8))
         ordering = by_subject(rows, voter)
@@ -123,7 +127,9 @@ class Reduction:
             rows.subject.take(firsts),
             ordering.apply(rows.rater),
             ordering.apply(rows.value),
-            None if rows.extra is None else ordering.apply(rows.extra),
+            None if rows.truth is None else ordering.apply(rows.truth),
+            None if rows.occasion is None else ordering.apply(rows.occasion),
+            None if rows.cluster is None else rows.cluster.take(firsts),
         )
         duplicates = []
         if self.columns.rater is not None:

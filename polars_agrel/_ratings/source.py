@@ -45,15 +45,30 @@ class Source(Generic[Frame]):
         categories: Labels | None,
         missing: Labels | None,
         kind: Kind = "labels",
-        extra: tuple[str, str] | None = None,
+        *,
+        truth: str | None = None,
+        between: str | None = None,
+        replicate: str | None = None,
+        cluster: Names | None = None,
+        within_rounds: bool = False,
     ) -> None:
-        """`extra` is the name of an argument, `truth` or `between`, and the column given for it."""
+        """With `within_rounds`, each round of `replicate` makes a unit, and a subject's units a cluster."""
         self.frame: Frame = frame
-        self.columns = Columns.find(frame, subject, rater, rating, by, extra)
-        self._extra_is_label = extra is not None and extra[0] == "truth"
+        columns = Columns.find(
+            frame,
+            subject,
+            rater,
+            rating,
+            by,
+            truth=truth,
+            between=between,
+            replicate=replicate,
+            cluster=cluster,
+        )
+        self.columns = columns.within_rounds() if within_rounds else columns
         dtype = self.columns.schema[rating]
-        if extra is not None and self._extra_is_label and dtype.is_numeric():
-            dtype = common_dtype({dtype, self.columns.schema[extra[1]]})
+        if truth is not None and dtype.is_numeric():
+            dtype = common_dtype({dtype, self.columns.schema[truth]})
         self.scale = Scale.declare(rating, dtype, kind, categories, missing)
         self.threads = Threads()
 
@@ -167,9 +182,7 @@ class Source(Generic[Frame]):
         if unread or not batches:
             batches.append(reader.read(pl.concat(unread or [pl.DataFrame(schema=self.columns.schema)])))
         report = partial(report_duplicates, self.frame, reader)
-        ratings = Reduction(self.columns, self.scale, detail, self._extra_is_label, report, self.threads).run(
-            batches
-        )
+        ratings = Reduction(self.columns, self.scale, detail, report, self.threads).run(batches)
         self._check(batches, ratings, detail)
         return self.threads.map(compute, [ratings])[0]
 
@@ -179,5 +192,5 @@ class Source(Generic[Frame]):
             rated = ratings.with_units(ratings.units.where(ratings.units.value != NOT_RATED))
         check_subjects(self.frame, self.columns, self.scale, batches, rated)
         check_values(self.scale, rated)
-        if self._extra_is_label:
-            check_truth(replace(self.scale, column=str(self.columns.extra)), ratings)
+        if self.columns.truth is not None:
+            check_truth(replace(self.scale, column=self.columns.truth), ratings)

@@ -33,7 +33,7 @@ def reject_summary_subjects(frame: AnyFrame, columns: Columns, scale: Scale) -> 
     name = [name for name in columns.subject if is_free_text(columns.schema[name])][-1]
     rows = frame.lazy().select(pl.selectors.by_name(columns.needed)).collect()
     rows = rows.filter(is_rated(unnamed(rows, [columns.rating])[0], scale))
-    keys = columns.by + ([] if columns.extra is None else [columns.extra])
+    keys = columns.by + ([] if columns.occasion is None else [columns.occasion])
     group = encode(unnamed(rows, keys)).codes if keys else np.zeros(rows.height, np.int8)
     for code in np.unique(group)[:MOST_SHEETS]:
         sheet = rows.filter(group == code)

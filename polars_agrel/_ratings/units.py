@@ -7,14 +7,14 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize_bags, pack
+from polars_agrel._arrays.keys import factorize, factorize_bags, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 
 
 @dataclass
 class Units:
-    """Units are sorted by group. Their ratings follow one another, sorted by rater."""
+    """Units are sorted by group. Their ratings follow one another, sorted by occasion and then rater."""
 
     # For each unit
     group: Array
@@ -26,7 +26,11 @@ class Units:
     rater: Array
     value: Array
     """The category's code, or the measurement."""
-    extra: Array | None = None
+    truth: Array | None = None
+    occasion: Array | None = None
+    # For each unit
+    cluster: Array | None = None
+    """A code that has a meaning only within the unit's group."""
 
     @classmethod
     def concatenate(cls, parts: Sequence[Units]) -> Units:
@@ -81,7 +85,9 @@ class Units:
             self.origin[units],
             self.rater[rows],
             self.value[rows],
-            None if self.extra is None else self.extra[rows],
+            None if self.truth is None else self.truth[rows],
+            None if self.occasion is None else self.occasion[rows],
+            None if self.cluster is None else self.cluster[units],
         )
 
     @property
@@ -95,17 +101,23 @@ class Units:
         return None if is_paired.all() else self.take(np.flatnonzero(is_paired))
 
     def merged(self, *, by_rater: bool) -> Units:
-        """One unit for each pattern of ratings. Unless `by_rater`, who gave which is forgotten."""
+        """One unit for each pattern of ratings in a cluster. Unless `by_rater`, raters are forgotten."""
+        return self._merged(by_rater)[0]
+
+    def merged_across_clusters(self, *, by_rater: bool) -> tuple[Units, Array]:
+        """One unit for each pattern of ratings in a group, and the new unit of each of these."""
+        return replace(self, cluster=None)._merged(by_rater)
+
+    def _merged(self, by_rater: bool) -> tuple[Units, Array]:
         if not len(self.size):
-            return self
+            return self, np.arange(0)
+        codes = self.value
         if by_rater:
+            parts = (self.occasion, self.truth, self.rater, self.value)
             # Keys may not be negative, and a rating or a true label that is missing is -1.
-            codes = pack(self.rater, self.value.astype(np.int64) + 1 if self.value.min() < 0 else self.value)
-            if self.extra is not None:
-                codes = pack(self.extra.astype(np.int64) + 1, codes)
-        else:
-            codes = self.value
-        ids, examples = factorize_bags(self.group, self.starts, codes, int(self.size.max()))
+            codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
+        apart = self.group if self.cluster is None else pack(self.group, factorize(self.cluster)[0])
+        ids, examples = factorize_bags(apart, self.starts, codes, int(self.size.max()))
         merged = self.take(examples)
         merged.frequency = np.bincount(ids, self.frequency)
-        return merged
+        return merged, ids

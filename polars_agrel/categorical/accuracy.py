@@ -80,8 +80,7 @@ def accuracy(
             f"`reference` takes the name of one rater; got {reference!r}. "
             "For true labels, put them in a column and name it in `truth=`"
         )
-    extra = None if truth is None else ("truth", truth)
-    source = Source(frame, subject, rater, rating, by, categories, missing, extra=extra)
+    source = Source(frame, subject, rater, rating, by, categories, missing, truth=truth)
     level = require_confidence(confidence_level)
     if truth is not None:
         _require_comparable(source.columns.schema, rating, truth)
@@ -163,10 +162,10 @@ def _require_comparable(schema: pl.Schema, rating: str, truth: str) -> None:
 def _from_column(ratings: Ratings, column: str) -> Array:
     """The true category of each unit."""
     units = ratings.units
-    assert units.extra is not None
-    known = units.rows.max(units.extra).astype(np.int64)
-    if len(clash := np.flatnonzero((units.extra != NOT_RATED) & (units.extra != known[units.rows.ids]))):
-        labels = ratings.labels[[int(units.extra[clash[0]]), int(known[units.rows.ids[clash[0]]])]]
+    assert units.truth is not None
+    known = units.rows.max(units.truth).astype(np.int64)
+    if len(clash := np.flatnonzero((units.truth != NOT_RATED) & (units.truth != known[units.rows.ids]))):
+        labels = ratings.labels[[int(units.truth[clash[0]]), int(known[units.rows.ids[clash[0]]])]]
         raise AgrelError(
             f"column {column!r} gives one subject two true labels, {listed(labels)}; correct it or, if ids "
             "restart at each site, add that column to `by=` or to `subject=[...]`"

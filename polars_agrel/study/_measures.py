@@ -26,10 +26,10 @@ def choose_measure(
     weights: Weights,
     level: str | None,
     raters: Labels | None = None,
-    extra: tuple[str, str] | None = None,
+    between: str | None = None,
 ) -> tuple[Source[Frame], Measure]:
     require_choice("coefficient", coefficient, COEFFICIENTS)
     source = Source(
-        frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level), extra
+        frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level), between=between
     )
     return source, Measure.choose(source, COEFFICIENTS[coefficient], weights, level, raters=raters)

@@ -98,20 +98,22 @@ def compare(
         weights,
         level,
         raters,
-        ("between", between),
+        between,
     )
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     pair = require_two("groups", groups)
 
     def compute(ratings: Ratings) -> Table:
-        assert ratings.extras is not None
+        assert ratings.occasions is not None
         codes = _codes(ratings, between, pair)
         names = {
-            f"group_{side}": ratings.extras.extend_constant(None, 2)[np.full(ratings.n_groups, code)]
+            f"group_{side}": ratings.occasions.extend_constant(None, 2)[np.full(ratings.n_groups, code)]
             for side, code in zip("ab", codes, strict=True)
         }
         if pair is not None:
-            ratings = ratings.with_units(ratings.units.where(np.isin(np.asarray(ratings.units.extra), codes)))
+            ratings = ratings.with_units(
+                ratings.units.where(np.isin(np.asarray(ratings.units.occasion), codes))
+            )
         measure.check_scales(ratings)
         ratings = replace(ratings, inherited_scales=ratings.scales)
         first, second = (_arm(ratings, code, measure, paired) for code in codes)
@@ -129,22 +131,22 @@ def compare(
 
 
 def _codes(ratings: Ratings, between: str, pair: tuple[Any, Any] | None) -> list[int]:
-    assert ratings.extras is not None
-    assert ratings.units.extra is not None
+    assert ratings.occasions is not None
+    assert ratings.units.occasion is not None
     if not len(ratings.units.size):
-        return [len(ratings.extras)] * 2
+        return [len(ratings.occasions)] * 2
     if pair is not None:
-        return look_up("groups", pair, ratings.extras)
-    codes = np.unique(ratings.units.extra)
+        return look_up("groups", pair, ratings.occasions)
+    codes = np.unique(ratings.units.occasion)
     if len(codes) != 2:
         raise AgrelError(
-            f"column {between!r} holds {listed(ratings.extras[codes])}; choose two with `groups=`"
+            f"column {between!r} holds {listed(ratings.occasions[codes])}; choose two with `groups=`"
         )
     return codes.tolist()
 
 
 def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
-    units = replace(ratings.units.numbered().where(np.asarray(ratings.units.extra) == code), extra=None)
+    units = replace(ratings.units.numbered().where(np.asarray(ratings.units.occasion) == code), occasion=None)
     side = ratings.with_units(units)
     if not paired:
         side = replace(side, units=units.merged(by_rater=measure.uses_raters))
