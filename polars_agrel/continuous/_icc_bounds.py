@@ -38,38 +38,48 @@ def satterthwaite_bounds(anova: TwoWay, estimate: Array, confidence: float) -> l
 def large_sample_bounds(
     anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], confidence: float
 ) -> list[Array]:
-    """Absolute agreement: the modified large-sample bounds of Ting and others (1990), inverted.
-
-    Write w = ICC / (1 − ICC). Then subject − w (rater + residual) is zero at the true w, and is a sum
-    of three expected mean squares with coefficients linear in w. Its bound is the sum ± √V, where V is
-    a quadratic form in the three terms, so the w at which the bound is zero solves a quadratic.
-    """
+    """Absolute agreement, from the mean squares of subjects, raters and the residual."""
     per_subject, per_rater = sizes
     subject, rater, residual = variances[:3] / np.abs(variances[:3]).sum(axis=0)
-    # The terms of subjects, raters and the residual are `fixed` + w `slope`.
     fixed = np.array([subject + residual / per_subject, 0 * rater, -residual / per_subject])
     slope = np.array([0 * subject, -rater - residual / per_rater, -residual * (1 - 1 / per_rater)])
-    df, found = [term.df for term in anova], []
+    return inverted_bounds(fixed, slope, (1, 0, -1), [term.df for term in anova], confidence)
+
+
+def inverted_bounds(
+    fixed: Array, slope: Array, signs: tuple[int, ...], df: list[Array], confidence: float
+) -> list[Array]:
+    """For signal / (signal + error): the modified large-sample bounds of Ting and others (1990), inverted.
+
+    Write w = ICC / (1 − ICC). Then signal − w error is zero at the true w, and is a sum of expected mean
+    squares with coefficients linear in w: the terms `fixed` + w `slope`. Its bound is the sum ± √V, where
+    V is a quadratic form in the terms, so the w at which the bound is zero solves a quadratic.
+
+    `signs` are those of `fixed`, and 0 for a term that is only in the error.
+    """
+    found = []
     for side in (-1, 1):
-        above_zero, below_zero = (_ting_form(df, (1, sign, -1), side, confidence) for sign in (-1, 1))
-        # The raters' term changes sign with w. It vanishes at zero, where either form tells the sign.
+        above_zero, below_zero = (
+            _ting_form(df, [sign or of_error for sign in signs], side, confidence) for of_error in (-1, 1)
+        )
+        # A term of the error alone changes sign with w. At zero it vanishes, so either form tells the sign.
         spread = np.sqrt(np.maximum(_product(fixed, above_zero, fixed), 0))
         form = 1 - np.where(fixed.sum(axis=0) + side * spread >= 0, above_zero, below_zero)
         a, b, c = _product(slope, form, slope), _product(slope, form, fixed), _product(fixed, form, fixed)
         # The lower bound is the root at which a w² + 2 b w + c falls, and the upper that at which it rises.
         root = side * np.sqrt(np.maximum(b**2 - a * c, 0))
         w = np.where(side * b > 0, -c / (b + root), (root - b) / a)
-        w = np.where(subject + residual == 0, 0, w)
-        found.append(np.where(rater + residual == 0, 1, w / np.maximum(1 + w, 0)))
+        w = np.where(fixed.any(axis=0), w, 0)
+        found.append(np.where(slope.any(axis=0), w / np.maximum(1 + w, 0), 1))
     return found
 
 
-def _ting_form(df: list[Array], signs: tuple[int, int, int], side: int, confidence: float) -> Array:
+def _ting_form(df: list[Array], signs: list[int], side: int, confidence: float) -> Array:
     """The matrix of V for terms with these signs: Ting's G², H² and their cross terms."""
-    form = np.zeros((3, 3, len(df[0])))
+    form = np.zeros((len(df), len(df), len(df[0])))
     for i, sign in enumerate(signs):
         form[i, i] = (1 - variance_factors(df[i], confidence)[sign == side]) ** 2
-    for plus, minus in permutations(range(3), 2):
+    for plus, minus in permutations(range(len(df)), 2):
         if signs[plus] > signs[minus]:
             f = f_quantile(df[plus], df[minus], (1 - side * confidence) / 2)
             cross = ((f - 1) ** 2 - form[plus, plus] * f**2 - form[minus, minus]) / f
