@@ -8,6 +8,7 @@ validation:
 nav:
   - Quick start: index.md
   - Choosing a statistic: choosing.md
+  - Planning a study: planning.md
   - Where raters disagree: categories.md
   - Measurements: measurements.md
   - A multi-site study: tutorial.md

@@ -1,6 +1,7 @@
 """How often the intervals hold the truth, in simulated studies. Fails if a target is missed.
 
 python benchmarks/simulations.py [PART...]   parts: coefficients harder ordered tests sites compare icc loess
+                                             planning
 
 Each simulated study is one group of a single call. Studies whose estimate is undefined are left out.
 """
@@ -13,6 +14,7 @@ import polars as pl
 from harness import header, row
 from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long_frame, measurements, percent
 from simulated_measurements import icc, loess
+from simulated_planning import planning
 from simulated_scales import ordered, tests
 
 import polars_agrel as agrel
@@ -213,7 +215,8 @@ def _two_rounds(design, n, raters, prevalence, kappas, random):
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (coefficients, harder, ordered, tests, sites, compare, icc, loess)
+        part.__name__: part
+        for part in (coefficients, harder, ordered, tests, sites, compare, icc, loess, planning)
     }
     missed = []
     for name in sys.argv[1:] or parts:

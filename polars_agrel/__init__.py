@@ -24,6 +24,7 @@ from polars_agrel.continuous.deviations import deviations
 from polars_agrel.continuous.icc import icc
 from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
 from polars_agrel.namespace import register as _register
+from polars_agrel.planning.sample_size import sample_size
 from polars_agrel.report.interpret import interpret
 from polars_agrel.reshape.from_counts import from_counts
 from polars_agrel.reshape.from_table import from_table
@@ -69,6 +70,7 @@ __all__ = [
     "pairwise_kappa",
     "plot",
     "rater_summary",
+    "sample_size",
     "specific_agreement",
     "subject_summary",
     "summary",

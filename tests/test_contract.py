@@ -248,6 +248,7 @@ def test_methods_are_the_functions():
         "plot",
         "from_table",
         "interpret",
+        "sample_size",
     }:
         function, method = getattr(agrel, name), getattr(STUDY.lazy().agrel, name)
         parameters = list(inspect.signature(method).parameters.values())
