@@ -47,6 +47,11 @@ MEANINGS = {
     "unpaired": "`keep` lets subjects rated once into the category shares, as irrCAC and AGREL do.",
     "pool": "Whether each subject counts once, or each pair of ratings.",
     "raters": "The two raters to compare. By default each group's own two, in sorted order.",
+    "cluster": "The column, or columns, that subjects nest in, such as the patient of a lesion. "
+    "The cluster is then the sampling unit, and subject ids are local to it.",
+    "replicate": "The column that numbers a rater's repeated readings of a subject.",
+    "random_raters": "Whether the raters are a sample from a pool, which the interval then allows for.",
+    "population": "The number of subjects that each group's were drawn from, where it is finite.",
     "coefficient": "The name of an agreement coefficient.",
     "ci": "The kind of confidence interval, or `None` for no interval and no standard error.",
     "confidence_level": "The coverage to aim for, between 0 and 1.",

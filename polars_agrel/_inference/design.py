@@ -30,6 +30,9 @@ class Design:
         return ", ".join(part for part in parts if part)
 
 
+PLAIN = Design()
+
+
 class RaterDeletions(NamedTuple):
     """What leaving out each rater does, scaled so that the squares add up to the jackknife variance."""
 

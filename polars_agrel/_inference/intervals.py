@@ -15,7 +15,7 @@ from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.vocabulary import Seed
 from polars_agrel._base.wording import interval_clause
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
-from polars_agrel._inference.design import Design
+from polars_agrel._inference.design import PLAIN, Design
 from polars_agrel._inference.distributions import t_critical, z_critical
 from polars_agrel._inference.jackknife import jackknife_error, linearised_error
 from polars_agrel._inference.proportions import continuity_bounds, wilson_bounds
@@ -27,7 +27,6 @@ _OF_PROPORTIONS: dict[str, Callable[[Array, Array, float], tuple[Array, Array]]]
     "fleiss": partial(wilson_bounds, corrected=True),
 }
 PROPORTION_INTERVALS = (*INTERVALS, *_OF_PROPORTIONS)
-_PLAIN = Design()
 MOST_RESAMPLES = 1_000_000
 RESTS_ON_ONE_CLUSTER = "no standard error, because the statistic is undefined without one of the clusters"
 RESTS_ON_ONE_SUBJECT = "no standard error, because the statistic is undefined without one of the subjects"
@@ -60,7 +59,7 @@ class Interval:
     method: str | None
     confidence: float
     bootstrap: Bootstrap | None
-    design: Design = _PLAIN
+    design: Design = PLAIN
 
     @classmethod
     def choose(
@@ -70,7 +69,7 @@ class Interval:
         n_resamples: int,
         rng: Seed,
         allowed: Collection[str | None] = INTERVALS,
-        design: Design = _PLAIN,
+        design: Design = PLAIN,
     ) -> Interval:
         require_choice("ci", ci, allowed)
         n_resamples = require_count("n_resamples", n_resamples, 2, MOST_RESAMPLES)

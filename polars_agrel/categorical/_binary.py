@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,10 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.results import NO_PAIRS, Table, take
 from polars_agrel._base.vocabulary import Frame
 from polars_agrel._base.wording import describe
+from polars_agrel._inference.clusters import Clustered
+from polars_agrel._inference.design import PLAIN, Design
 from polars_agrel._inference.intervals import Interval
+from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
@@ -21,6 +26,7 @@ from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, POOLED_PAIRS, report
 from polars_agrel.categorical._metrics import Nominal
 from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._sampling import by_round, design_columns, design_counts
 
 
 @dataclass(frozen=True)
@@ -43,31 +49,68 @@ class CategoryRows:
         ]
 
 
-def against_the_rest(ratings: Ratings, rows: CategoryRows) -> Profiles:
-    """Subjects without the category differ only in size, so the profiles stay sparse."""
+class _Shares(NamedTuple):
+    """How many subjects of a cluster have so many ratings in all, and so many in a row's category."""
+
+    row: Array
+    cluster: Array
+    size: Array
+    held: Array
+    frequency: Array
+
+
+def _shares(ratings: Ratings, rows: CategoryRows, cluster: Array, frequency: Array) -> _Shares:
+    """Subjects without the category differ only in size. Negative frequencies take back the others."""
     units = ratings.units.paired
     unit, category, held = count_pairs(units.rows.ids, units.value)
     row = rows.groups.starts[units.group[unit]] + ratings.scales.position(units.group[unit], category)
+    kind, examples = factorize(pack(units.group, cluster, units.size))
+    kinds, used = Segments(units.group[examples], ratings.n_groups), np.unique(row)
+    size_limits.PAIRS.check(
+        kinds.lengths[rows.groups.ids[used]].sum(), "each category in each cluster", "merge rare categories"
+    )
+    copies, lacking = kinds.items_of(rows.groups.ids[used])
+    like = np.concatenate((examples[lacking], unit, unit))
+    return _Shares(
+        np.concatenate((used[copies.ids], row, row)),
+        cluster[like],
+        units.size[like],
+        np.concatenate((np.zeros(len(lacking) + len(unit), np.int64), held)),
+        np.concatenate((np.bincount(kind, frequency)[lacking], -frequency[unit], frequency[unit])),
+    )
 
-    # For each row, start from all of its group's subjects as lacking the category, then move the others.
-    size_group, size, total = count_pairs(units.group, units.size, units.frequency)
-    used = np.unique(row)
-    copies, lacking = Segments(size_group, ratings.n_groups).items_of(rows.groups.ids[used])
-    frequency = units.frequency[unit]
-    row = np.concatenate((used[copies.ids], row, row))
-    size = np.concatenate((size[lacking], units.size[unit], units.size[unit]))
-    held = np.concatenate((np.zeros(len(lacking) + len(unit), np.int64), held))
-    ids, examples = factorize(pack(row, size, held))
-    frequency = np.bincount(ids, np.concatenate((total[lacking], -frequency, frequency)), len(examples))
-    examples, frequency = examples[frequency > 0], frequency[frequency > 0]
 
-    n_rows, size, held = len(rows.category), size[examples], held[examples]
+def against_the_rest(
+    ratings: Ratings, rows: CategoryRows, model: Callable[[Profiles], Coefficient], design: Design = PLAIN
+) -> Statistic:
+    units = ratings.units.paired
+    cluster = np.zeros(len(units.size), np.int64) if units.cluster is None else factorize(units.cluster)[0]
+    # Where the cluster is a subject with its rounds, the units' frequency is the cluster's.
+    copies, frequency = np.ones(len(cluster)), units.frequency
+    if design.replicated and not design.clustered:
+        copies[cluster], frequency = frequency, copies.copy()
+    shares = _shares(ratings, rows, cluster, frequency)
+    profile, examples = factorize(pack(shares.row, shares.size, shares.held))
+    total = np.bincount(profile, shares.frequency * copies[shares.cluster], len(examples))
+    occurs = total > 0
+    kept = examples[occurs]
+    coefficient = model(
+        _profiles(len(rows.category), shares.row[kept], shares.size[kept], shares.held[kept], total[occurs])
+    )
+    if units.cluster is None:
+        return coefficient
+    items = np.flatnonzero(occurs[profile])
+    cluster, profile = shares.cluster[items], (occurs.cumsum() - 1)[profile[items]]
+    return Clustered.of(coefficient, cluster, profile, shares.frequency[items], copies[cluster]).merged()
+
+
+def _profiles(n_rows: int, row: Array, size: Array, held: Array, frequency: Array) -> Profiles:
     return Profiles(
-        Segments(row[examples], n_rows),
+        Segments(row, n_rows),
         frequency,
         size.astype(float),
-        Segments.of_lengths(np.full(len(examples), 2)),
-        (2 * row[examples, None] + np.arange(2)).ravel(),
+        Segments.of_lengths(np.full(len(row), 2)),
+        (2 * row[:, None] + np.arange(2)).ravel(),
         np.column_stack((held, size - held)).ravel().astype(float),
         Segments.of_lengths(np.full(n_rows, 2)),
         np.tile(np.arange(2), n_rows),
@@ -81,9 +124,10 @@ def category_result(
     source: Source[Frame], model: type[Coefficient], interval: Interval, pool_pairs: bool = False
 ) -> Frame:
     def compute(ratings: Ratings) -> Table:
+        ratings, design = by_round(ratings), interval.design
         rows = CategoryRows.of(ratings)
-        coefficient = model(against_the_rest(ratings, rows), pool_pairs=pool_pairs)
-        table = take(ratings.counts | {"n_categories": ratings.scales.sizes}, rows.groups.ids)
+        coefficient = against_the_rest(ratings, rows, partial(model, pool_pairs=pool_pairs), design)
+        table = take(design_counts(ratings, design) | {"n_categories": ratings.scales.sizes}, rows.groups.ids)
         reasons = [
             (table["n_subjects"] == 0, NO_PAIRS),
             (coefficient.n_subjects == 0, "no subject that was rated twice was put in this category"),
@@ -97,8 +141,13 @@ def category_result(
             ratings.scales.sizes.sum(), "a row for each group and category", way_out
         )
 
-    schema = {"category": source.scale.category_dtype} | COEFFICIENT_COLUMNS
+    schema = (
+        {"category": source.scale.category_dtype}
+        | COEFFICIENT_COLUMNS
+        | dict(design_columns(interval.design))
+    )
+    detail = Detail.RATERS if interval.design.replicated else Detail.COUNTS
     description = describe(model.title, POOLED_PAIRS if pool_pairs else None, *interval.clauses)
     return source.derive(
-        compute, schema, Detail.COUNTS, in_blocks=interval.is_quick, check=check, description=description
+        compute, schema, detail, in_blocks=interval.is_quick, check=check, description=description
     )

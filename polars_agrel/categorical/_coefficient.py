@@ -154,10 +154,10 @@ class Coefficient(Formula):
         """Of the observed disagreement under chance, where the published test uses it."""
         return None
 
-    def published_p_value(self, se: Array, df: Array) -> Array:
+    def published_p_value(self, se: Array) -> Array:
         variance = self.null_variance()
         if variance is None:
-            return t_test(self.estimate, se, df)
+            return t_test(self.estimate, se, self.df)
         return z_test(self.estimate * self.whole_chance / np.sqrt(np.where(variance > 0, variance, np.nan)))
 
     def trials(self) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
     COUNTS,
@@ -32,7 +32,11 @@ from polars_agrel._base.vocabulary import (
 )
 from polars_agrel._base.wording import describe
 from polars_agrel._inference.bootstrap import Keys
+from polars_agrel._inference.clusters import Clustered
+from polars_agrel._inference.design import PLAIN, Allowance, Design, RaterDeletions
+from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import INTERVALS, PROPORTION_INTERVALS, Interval
+from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.names import require_two
@@ -43,6 +47,14 @@ from polars_agrel._ratings.units import Units
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._leave_out import without_each_rater
 from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._sampling import (
+    by_round,
+    check_population,
+    choose_design,
+    design_columns,
+    design_counts,
+    in_clusters,
+)
 from polars_agrel.categorical._weights import Unweighted, Weighting, from_level, from_weights
 
 COEFFICIENT_COLUMNS = (
@@ -72,23 +84,29 @@ def coefficient_result(
     confidence_level: float,
     n_resamples: int,
     rng: Seed,
+    cluster: Names | None,
+    replicate: str | None,
+    population: int | None,
+    random_raters: bool,
     weights: Weights = None,
     level: str | None = None,
     **choices: Any,
 ) -> Any:
     """The body of every coefficient's public function, which passes on all of its arguments."""
+    kind = rating_kind(weights, level)
     source: Source[Any] = Source(
-        frame, subject, rater, rating, by, categories, missing, rating_kind(weights, level)
+        frame, subject, rater, rating, by, categories, missing, kind, cluster=cluster, replicate=replicate
     )
+    design = choose_design(source, random_raters, population)
     allowed = INTERVALS if model.corrects_for_chance else PROPORTION_INTERVALS
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng, allowed)
-    measure = Measure.choose(source, model, weights, level, **choices)
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng, allowed, design)
+    measure = Measure.choose(source, model, weights, level, design=design, **choices)
     return source.derive(
         partial(measure.table, interval=interval),
-        COEFFICIENT_COLUMNS,
+        {**COEFFICIENT_COLUMNS, **design_columns(design)},
         measure.detail,
         in_blocks=interval.is_quick,
-        check=measure.check_scales,
+        check=measure.check,
         description=measure.describe(interval),
     )
 
@@ -101,6 +119,7 @@ class Measure:
     pool_pairs: bool
     raters: tuple[Any, Any] | None
     per_group: bool
+    design: Design
 
     @classmethod
     def choose(
@@ -113,6 +132,7 @@ class Measure:
         unpaired: str = "drop",
         pool: str = "subjects",
         raters: Any = None,
+        design: Design = PLAIN,
     ) -> Measure:
         require_choice("unpaired", unpaired, get_args(Unpaired))
         require_choice("pool", pool, get_args(Pool))
@@ -120,6 +140,10 @@ class Measure:
             source.require_raters(model.name)
         if raters is not None and not model.uses_two_raters:
             raise AgrelError(f"`raters` is for `cohen_kappa`; for `{model.name}`, filter the frame instead")
+        if design.random_raters and model.uses_two_raters:
+            raise AgrelError(
+                f"`random_raters` needs three raters, and `{model.name}` has two; use `conger_kappa`"
+            )
         if level is not None and (model.default_level is None or weights is not None):
             raise AgrelError(
                 "`level` is for `krippendorff_alpha`, in place of `weights`; give one or the other"
@@ -130,7 +154,13 @@ class Measure:
             weighting = from_weights(weights, source.scale)
         keeps = unpaired == "keep" and model.uses_unpaired
         return cls(
-            model, weighting, keeps, pool == "pairs", require_two("raters", raters), source.scale.per_group
+            model,
+            weighting,
+            keeps,
+            pool == "pairs",
+            require_two("raters", raters),
+            source.scale.per_group,
+            design,
         )
 
     @property
@@ -139,7 +169,11 @@ class Measure:
 
     @property
     def detail(self) -> Detail:
-        return Detail.RATERS if self.uses_raters else Detail.COUNTS
+        return (
+            Detail.RATERS
+            if self.uses_raters or self.design.random_raters or self.design.replicated
+            else Detail.COUNTS
+        )
 
     @property
     def title(self) -> str:
@@ -166,19 +200,54 @@ class Measure:
         if (by_itself or by_weights) and not self.per_group:
             require_one_scale(ratings, self.title + ("" if by_itself else " with these weights"))
 
+    def check(self, ratings: Ratings) -> None:
+        self.check_scales(ratings)
+        check_population(ratings, self.design)
+
     def select(self, ratings: Ratings) -> Ratings:
         """The ratings that this coefficient looks at."""
+        ratings = by_round(ratings)
         return ratings.two_raters(self.raters) if self.model.uses_two_raters else ratings
 
     def entering(self, ratings: Ratings) -> Units:
         """The units that enter the estimate, which are the statistic's rows."""
         return ratings.units if self.keep_unpaired else ratings.units.paired
 
-    def statistic(self, ratings: Ratings) -> Coefficient:
-        subjects = Profiles.of(
-            self.entering(ratings), ratings.scales, self.weighting, with_votes=self.uses_raters
-        )
+    def coefficient(self, ratings: Ratings, units: Units | None = None) -> Coefficient:
+        """With the subjects as its rows, whatever the design."""
+        units = self.entering(ratings) if units is None else units
+        subjects = Profiles.of(units, ratings.scales, self.weighting, with_votes=self.uses_raters)
         return self.model(subjects, pool_pairs=self.pool_pairs)
+
+    def statistic(self, ratings: Ratings, *, labelled: bool = False) -> Statistic:
+        """With the design's sampling units as its rows. Unless `labelled`, alike clusters share a row."""
+        units = self.entering(ratings)
+        statistic: Statistic
+        if units.cluster is None:
+            statistic = self.coefficient(ratings)
+        else:
+            merged, row = units.merged_across_clusters(by_rater=self.uses_raters)
+            statistic = in_clusters(
+                self.coefficient(ratings, merged), self.design, units.cluster, row, units.frequency
+            )
+            statistic = statistic if labelled else statistic.merged()
+        statistic.allowance = self._allowance(ratings)
+        return statistic
+
+    def _allowance(self, ratings: Ratings) -> Allowance | None:
+        design, raters = self.design, None
+        if design.population is None and not design.random_raters:
+            return None
+        if design.random_raters:
+            # A rater who shares no subject takes no part.
+            member = np.unique(ratings.roster_entries(ratings.units.paired))
+            group, rater = (values[member] for values in ratings.roster)
+            raters = RaterDeletions.of(
+                Segments(group, ratings.n_groups), rater, self.without_each_rater(ratings)[member]
+            )
+        counts = design_counts(ratings, design)
+        n_sampled = counts["n_subjects"] + self.keep_unpaired * counts["n_unpaired"]
+        return Allowance.of(1 - n_sampled / (design.population or np.inf), raters)
 
     def without_each_rater(self, ratings: Ratings) -> Array:
         """A value for each entry of the roster, on the scale as it is with all raters."""
@@ -188,25 +257,37 @@ class Measure:
     def table(self, ratings: Ratings, interval: Interval) -> Table:
         ratings = self.select(ratings)
         columns = report(self.statistic(ratings), interval, ratings.group_keys)
-        return ratings.counts | columns | {"n_categories": ratings.scales.sizes}
+        return design_counts(ratings, self.design) | columns | {"n_categories": ratings.scales.sizes}
 
 
-def report(coefficient: Coefficient, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
-    """The columns that describe a coefficient, as opposed to the data behind it."""
-    bounds = interval.around(coefficient, keys, coefficient.trials)
+def report(statistic: Statistic, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
+    """The columns that describe a coefficient, in clusters or not, as opposed to the data behind it."""
+    coefficient = statistic.inner if isinstance(statistic, Clustered) else statistic
+    assert isinstance(coefficient, Coefficient)
+
+    def trials() -> Array:
+        return coefficient.trials() / (
+            coefficient.subjects_per_draw(statistic) if isinstance(statistic, Clustered) else 1
+        )
+
+    bounds = interval.around(statistic, keys, trials)
     observed, expected = coefficient.agreements()
     no_pairs: Array = np.where(coefficient.n_subjects == 0, np.nan, 0.0)
     if not coefficient.corrects_for_chance:
         p_value = no_pairs * np.nan
     elif bounds.default is not None:
-        p_value = bounds.default.p_value()
+        p_value = bounds.default.p_value() + 0 * bounds.lower
+    elif statistic is coefficient and statistic.allowance is None:
+        p_value = coefficient.published_p_value(bounds.se)
     else:
-        p_value = coefficient.published_p_value(bounds.se, coefficient.df if bounds.df is None else bounds.df)
+        # The variances under chance are for independent subjects and fixed raters.
+        p_value = t_test(statistic.estimate, bounds.se, statistic.df if bounds.df is None else bounds.df)
     return {
         "estimate": coefficient.estimate,
         "ci_lower": bounds.lower,
         "ci_upper": bounds.upper,
         "se": bounds.se,
+        "n_clusters": statistic.n_units,
         "p_value": p_value,
         "observed": observed + no_pairs,
         "expected": expected + no_pairs,

@@ -13,6 +13,7 @@ from polars_agrel._base.vocabulary import (
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.source import Source
 from polars_agrel.categorical._binary import category_result
+from polars_agrel.categorical._sampling import choose_design
 from polars_agrel.categorical.fleiss_kappa import Fleiss
 
 
@@ -26,6 +27,8 @@ def category_kappa(
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
+    cluster: Names | None = None,
+    replicate: str | None = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -52,8 +55,14 @@ def category_kappa(
     >>> round(kappas.filter(category="Schizophrenia")["estimate"].item(), 3)
     0.52
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
-    return category_result(source, CategoryKappa, Interval.choose(ci, confidence_level, n_resamples, rng))
+    source = Source(
+        frame, subject, rater, rating, by, categories, missing, cluster=cluster, replicate=replicate
+    )
+    return category_result(
+        source,
+        CategoryKappa,
+        Interval.choose(ci, confidence_level, n_resamples, rng, design=choose_design(source)),
+    )
 
 
 class CategoryKappa(Fleiss):

@@ -78,7 +78,7 @@ def kappa_diagnostics(
 
 def _diagnose(measure: Measure, ratings: Ratings) -> Table:
     ratings = measure.select(ratings)
-    kappa = measure.statistic(ratings)
+    kappa = measure.coefficient(ratings)
     slots, q = kappa.subjects.slots, ratings.scales.sizes
     first, second = kappa.whole.rater_counts.sides()
     observed = kappa.observed(kappa.whole)

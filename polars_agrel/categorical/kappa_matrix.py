@@ -133,7 +133,7 @@ def _cell_intervals(ratings: Ratings, interval: Interval, values: Array) -> dict
         for f, least in ((interclass, -np.inf), (correlation, -1.0))
     )
     parts = [
-        (Fleiss(against_the_rest(ratings, rows)), rows.keys, (rows.groups.ids, rows.category, rows.category)),
+        (against_the_rest(ratings, rows, Fleiss), rows.keys, (rows.groups.ids, rows.category, rows.category)),
         (above, pairs.keys, (pairs.group, pairs.first, pairs.second)),
         (below, pairs.keys, (pairs.group, pairs.second, pairs.first)),
     ]

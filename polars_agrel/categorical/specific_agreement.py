@@ -23,6 +23,7 @@ from polars_agrel._ratings.source import Source
 from polars_agrel.categorical._binary import category_result
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._sampling import choose_design
 
 
 @documented()
@@ -36,6 +37,8 @@ def specific_agreement(
     categories: Labels | None = None,
     missing: Labels | None = None,
     pool: Pool = "subjects",
+    cluster: Names | None = None,
+    replicate: str | None = None,
     ci: ProportionIntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -67,9 +70,13 @@ def specific_agreement(
     >>> by_category.filter(by_category["estimate"] < 0.5)["category"].to_list()
     ['Depression', 'Personality Disorder']
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing)
+    source = Source(
+        frame, subject, rater, rating, by, categories, missing, cluster=cluster, replicate=replicate
+    )
     require_choice("pool", pool, get_args(Pool))
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng, PROPORTION_INTERVALS)
+    interval = Interval.choose(
+        ci, confidence_level, n_resamples, rng, PROPORTION_INTERVALS, design=choose_design(source)
+    )
     return category_result(source, SpecificAgreement, interval, pool_pairs=pool == "pairs")
 
 

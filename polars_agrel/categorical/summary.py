@@ -27,6 +27,7 @@ from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
 from polars_agrel.categorical._coefficient import COEFFICIENTS
 from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind
+from polars_agrel.categorical._sampling import choose_design, design_columns
 
 _SHOWN = ("agreement", "fleiss_kappa", "conger_kappa", "gwet_ac", "brennan_prediger", "krippendorff_alpha")
 
@@ -43,6 +44,10 @@ def summary(
     missing: Labels | None = None,
     weights: Weights = None,
     unpaired: Unpaired = "drop",
+    cluster: Names | None = None,
+    replicate: str | None = None,
+    random_raters: bool = False,
+    population: int | None = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -67,11 +72,23 @@ def summary(
     >>> datasets.load("diagnoses").agrel.summary()["estimate"].round(2).to_list()
     [0.56, 0.43, 0.44, 0.45, 0.44, 0.43]
     """
-    source = Source(frame, subject, rater, rating, by, categories, missing, rating_kind(weights))
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    source = Source(
+        frame,
+        subject,
+        rater,
+        rating,
+        by,
+        categories,
+        missing,
+        rating_kind(weights),
+        cluster=cluster,
+        replicate=replicate,
+    )
+    design = choose_design(source, random_raters, population)
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng, design=design)
     is_anonymous = source.columns.rater is None
     measures = {
-        name: Measure.choose(source, COEFFICIENTS[name], weights, unpaired=unpaired)
+        name: Measure.choose(source, COEFFICIENTS[name], weights, unpaired=unpaired, design=design)
         for name in _SHOWN
         if not (is_anonymous and COEFFICIENTS[name].uses_raters)
     }
@@ -80,17 +97,22 @@ def summary(
         anonymous, tables = ratings.anonymous(), dict[str, Table]()
         for name in _SHOWN:
             if measure := measures.get(name):
-                table = measure.table(ratings if measure.uses_raters else anonymous, interval)
+                table = measure.table(anonymous if measure.detail is Detail.COUNTS else ratings, interval)
                 text = measure.describe(interval)
             else:
                 table, text = _without_raters(tables["agreement"]), COEFFICIENTS[name].title
             tables[name] = table | {"description": pl.Series([text]).new_from_index(0, ratings.n_groups)}
         return interleave("coefficient", tables)
 
-    schema = {"coefficient": pl.Enum(_SHOWN)} | COEFFICIENT_COLUMNS | {"description": pl.String}
-    detail = Detail.COUNTS if is_anonymous else Detail.RATERS
+    schema = (
+        {"coefficient": pl.Enum(_SHOWN)}
+        | COEFFICIENT_COLUMNS
+        | dict(design_columns(design))
+        | {"description": pl.String}
+    )
+    detail = measures["agreement"].detail if is_anonymous else Detail.RATERS
     return source.derive(
-        compute, schema, detail, in_blocks=interval.is_quick, check=measures["gwet_ac"].check_scales
+        compute, schema, detail, in_blocks=interval.is_quick, check=measures["gwet_ac"].check
     )
 
 

@@ -82,7 +82,7 @@ def _rater_table(ratings: Ratings, measure: Measure) -> Table:
     measure.select(ratings)
     (group, rater), everything, units = ratings.roster, ratings.units, ratings.units.paired
     member = Segments(ratings.roster_entries(units), len(group))
-    coefficient = measure.statistic(ratings)
+    coefficient = measure.coefficient(ratings)
     subjects = coefficient.subjects
     cell = factorize(pack(units.rows.ids, units.value))[0]
     distance = (
