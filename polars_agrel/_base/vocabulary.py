@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 Array: TypeAlias = NDArray[Any]
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
-Names: TypeAlias = str | Sequence[str]
+Name: TypeAlias = str | pl.Expr
+Names: TypeAlias = Name | Sequence[Name]
 Labels: TypeAlias = Sequence[Any] | pl.Series
 WeightFamily = Literal["linear", "quadratic", "ordinal", "radical", "ratio", "circular", "bipolar"]
 Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | None"

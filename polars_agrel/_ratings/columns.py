@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from polars_agrel._base.errors import AgrelError, listed
-from polars_agrel._base.vocabulary import AnyFrame, Names
-
-# What Polars calls a column with no heading, in a CSV file or in a workbook.
-_NO_HEADING = re.compile(r"^\s*$|_duplicated_|^__UNNAMED__")
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.vocabulary import Frame, Name, Names
+from polars_agrel._ratings.selection import at_least_one, exactly_one, resolve_columns
 
 
 def is_text(dtype: Any) -> bool:
@@ -35,65 +32,17 @@ def unnamed(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
     return [frame.get_column(name).alias("") for name in names]
 
 
-def schema_of(frame: AnyFrame) -> pl.Schema:
-    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        raise AgrelError(
-            f"expected a Polars DataFrame or LazyFrame, got {type(frame)}; "
-            "convert it first, for example with `pl.from_pandas`"
-        )
-    schema = frame.collect_schema()
-    if sum("\r" in name and "\n" not in name for name in schema) > 1:
-        raise AgrelError("the whole file was read as a header: read it with `eol_char='\\r'`")
-    return schema
-
-
 def find_columns(schema: pl.Schema, argument: str, names: Names | None, *, at_least: int = 0) -> list[str]:
-    """The names given for one argument, as a list of columns that exist."""
-    wanted = [] if names is None else [names] if isinstance(names, str) else names
-    if not isinstance(wanted, Sequence) or not all(isinstance(name, str) for name in wanted):
+    """Like `resolve_columns` for one argument, which may compute nothing."""
+    empty = pl.LazyFrame(schema=schema)
+    frame, found = resolve_columns(empty, **{argument: names})
+    if frame is not empty:
         raise AgrelError(f"`{argument}` takes column names; got {names!r}")
-    if len(wanted) < at_least:
-        raise AgrelError(f"`{argument}` must name a column; got {names!r}")
-    if len(set(wanted)) < len(wanted):
-        raise AgrelError(f"`{argument}` names a column twice: {listed(wanted)}")
-    for name in wanted:
-        if name not in schema:
-            raise AgrelError(
-                f"no column {name!r} for `{argument}`; the columns are {listed(schema, most=12)}. "
-                + _likely_cause(name, argument, schema.names())
-            )
-    return list(wanted)
+    return at_least_one(argument, found[argument]) if at_least else found[argument]
 
 
-def find_column(schema: pl.Schema, argument: str, name: str) -> str:
-    if not isinstance(name, str):
-        raise AgrelError(f"`{argument}` takes one column name; got {name!r}")
-    return find_columns(schema, argument, name)[0]
-
-
-def _likely_cause(name: str, argument: str, present: list[str]) -> str:
-    if near := [found for found in present if found.strip().casefold() == name.strip().casefold()]:
-        return f"Pass `{argument}={near[0]!r}`, or rename that column"
-    if cause := wrong_separator(present):
-        return cause
-    if len(present) == 1 or any(map(_NO_HEADING.search, present[1:])):
-        return (
-            "A title row may have been read as the header: read the file with `skip_rows=`, "
-            "or a workbook with `read_options={'header_row': n}`"
-        )
-    wide = "" if argument not in ("rater", "rating") else "; for one column per rater, call `from_wide` first"
-    return f"Name the right one with `{argument}=`{wide}"
-
-
-def wrong_separator(present: list[str]) -> str | None:
-    """How to read the file, if its columns show that it was not split."""
-    if len(present) == 1 and present[0].lower().startswith("sep="):
-        return (
-            f"The file starts with a separator line: read it with `skip_rows=1, separator={present[0][4:]!r}`"
-        )
-    if len(present) == 1 and (separators := [mark for mark in ";\t|," if mark in present[0]]):
-        return f"The file was read as one column: read it with `separator={separators[0]!r}`"
-    return None
+def find_column(schema: pl.Schema, argument: str, name: Name) -> str:
+    return exactly_one(argument, find_columns(schema, argument, name))
 
 
 def require_free_names(carried: Sequence[str], own: Iterable[str]) -> None:
@@ -121,40 +70,39 @@ class Columns:
     @classmethod
     def find(
         cls,
-        frame: AnyFrame,
+        frame: Frame,
         subject: Names,
-        rater: str | None,
-        rating: str,
+        rater: Name | None,
+        rating: Names,
         by: Names | None,
         *,
-        truth: str | None = None,
-        between: str | None = None,
-        replicate: str | None = None,
+        truth: Name | None = None,
+        between: Name | None = None,
+        replicate: Name | None = None,
         cluster: Names | None = None,
-    ) -> Columns:
-        schema = schema_of(frame)
-
-        def optional(argument: str, name: str | None) -> str | None:
-            return None if name is None else find_column(schema, argument, name)
-
-        subjects = find_columns(schema, "subject", subject, at_least=1)
-        clusters = find_columns(schema, "cluster", cluster)
+    ) -> tuple[Frame, Columns]:
+        """The frame with the columns that expressions compute, and the roles in it."""
+        optional = {"rater": rater, "truth": truth, "between": between, "replicate": replicate}
+        frame, names = resolve_columns(
+            frame, by=by, subject=subject, cluster=cluster, **optional, rating=rating
+        )
+        schema, subjects = frame.collect_schema(), at_least_one("subject", names["subject"])
         columns = cls(
             schema,
-            [name for name in clusters if name not in subjects] + subjects,
-            optional("rater", rater),
-            find_column(schema, "rating", rating),
-            find_columns(schema, "by", by),
-            optional("truth", truth),
-            optional("between", between),
-            optional("replicate", replicate),
-            clusters,
+            subject=[name for name in names["cluster"] if name not in subjects] + subjects,
+            rating=exactly_one("rating", names["rating"]),
+            by=names["by"],
+            cluster=names["cluster"] if cluster is None else at_least_one("cluster", names["cluster"]),
+            **{
+                role: None if given is None else exactly_one(role, names[role])
+                for role, given in optional.items()
+            },
         )
         # `from_counts` marks anonymous ratings with a rater column of dtype Null.
         if columns.rater is not None and schema[columns.rater] == pl.Null:
             columns = replace(columns, rater=None)
         columns._check_roles()
-        return columns
+        return frame, columns
 
     def within_rounds(self) -> Columns:
         """Each round of a subject is a subject of its own, and the subject or its cluster is the cluster."""

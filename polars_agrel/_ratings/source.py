@@ -13,7 +13,7 @@ import polars as pl
 from polars_agrel._arrays.segments import Array, blocks
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import GROUP, Schema, Table, column
-from polars_agrel._base.vocabulary import Frame, Labels, Names
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.batches import Batch, BatchReader
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
@@ -39,22 +39,21 @@ class Source(Generic[Frame]):
         self,
         frame: Frame,
         subject: Names,
-        rater: str | None,
-        rating: str,
+        rater: Name | None,
+        rating: Names,
         by: Names | None,
         categories: Labels | None,
         missing: Labels | None,
         kind: Kind = "labels",
         *,
-        truth: str | None = None,
-        between: str | None = None,
-        replicate: str | None = None,
+        truth: Name | None = None,
+        between: Name | None = None,
+        replicate: Name | None = None,
         cluster: Names | None = None,
         within_rounds: bool = False,
     ) -> None:
         """With `within_rounds`, each round of `replicate` makes a unit, and a subject's units a cluster."""
-        self.frame: Frame = frame
-        columns = Columns.find(
+        frame, columns = Columns.find(
             frame,
             subject,
             rater,
@@ -65,11 +64,12 @@ class Source(Generic[Frame]):
             replicate=replicate,
             cluster=cluster,
         )
+        self.frame: Frame = frame
         self.columns = columns.within_rounds() if within_rounds else columns
-        dtype = self.columns.schema[rating]
-        if truth is not None and dtype.is_numeric():
-            dtype = common_dtype({dtype, self.columns.schema[truth]})
-        self.scale = Scale.declare(rating, dtype, kind, categories, missing)
+        dtype = columns.schema[columns.rating]
+        if columns.truth is not None and dtype.is_numeric():
+            dtype = common_dtype({dtype, columns.schema[columns.truth]})
+        self.scale = Scale.declare(columns.rating, dtype, kind, categories, missing)
         self.threads = Threads()
 
     def require_raters(self, statistic: str) -> Any:

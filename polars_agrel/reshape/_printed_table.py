@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
-from polars_agrel._ratings.columns import schema_of, wrong_separator
+from polars_agrel._ratings.selection import schema_of, wrong_separator
 from polars_agrel._ratings.spelling import fold, is_number, tidy
 from polars_agrel.reshape._cells import as_numbers, is_empty, without_blanks
 from polars_agrel.reshape._sheet import NO_HEADER, NO_HEADING, TITLE

@@ -14,10 +14,9 @@ from polars_agrel._base.vocabulary import AnyFrame, Frame, Names
 from polars_agrel._ratings.columns import (
     find_columns,
     require_free_names,
-    schema_of,
     unnamed,
-    wrong_separator,
 )
+from polars_agrel._ratings.selection import schema_of, wrong_separator
 from polars_agrel.reshape._cells import as_numbers, is_empty
 from polars_agrel.reshape._rows import reject_repeated_header, reject_summary_row
 

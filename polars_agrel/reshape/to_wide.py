@@ -37,7 +37,7 @@ def to_wide(
     >>> datasets.load("judges").agrel.to_wide().row(0, named=True)
     {'subject': 1, 'J1': 9, 'J2': 2, 'J3': 5, 'J4': 8}
     """
-    columns = Columns.find(frame, subject, rater, rating, by)
+    frame, columns = Columns.find(frame, subject, rater, rating, by)
     if columns.rater is None:
         raise AgrelError("`to_wide` needs to know who gave each rating; name a column in `rater=`")
     keys: list[str] = list(dict.fromkeys(columns.by + columns.subject))
@@ -51,7 +51,7 @@ def to_wide(
     if wanted is None:
         raise AgrelError("a LazyFrame must know its columns before reading data; list them in `raters=`")
     schema = {name: columns.schema[name] for name in keys} | {
-        str(name): columns.schema[rating] for name in wanted
+        str(name): columns.schema[columns.rating] for name in wanted
     }
     return frame.select(needed).map_batches(lambda long: _spread(long, columns, keys, wanted), schema=schema)
 

@@ -147,7 +147,7 @@ IN_THE_CALL = [
     ("fleiss_kappa", {"rating": "score"}, "no column 'score' for `rating`"),
     ("fleiss_kappa", {"rating": "Rating"}, "Pass `rating='rating'`"),
     ("fleiss_kappa", {"rating": "rater"}, "two roles"),
-    ("fleiss_kappa", {"by": pl.col("site")}, "column names"),
+    ("fleiss_kappa", {"by": 3}, "column names"),
     ("fleiss_kappa", {"by": "estimate"}, "'estimate'; rename"),
     ("fleiss_kappa", {"weights": "cubic"}, "'quadratic'"),
     ("fleiss_kappa", {"weights": [[0, 1], [1, 0]]}, "1 on the diagonal"),
