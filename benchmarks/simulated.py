@@ -13,6 +13,12 @@ def coverage(result, truth):
     return defined.select(holds.fill_null(False).mean()).item()
 
 
+def relative_width(result):
+    """The median width of the intervals, over the central 95% range of the estimates."""
+    spread = result["estimate"].quantile(0.975) - result["estimate"].quantile(0.025)
+    return (result["ci_upper"] - result["ci_lower"]).median() / spread
+
+
 def percent(share):
     return f"{share:.1%}"
 

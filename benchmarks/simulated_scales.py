@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from harness import header, row
 from scipy import optimize, stats
-from simulated import LEAST_COVERAGE, SAMPLES, coverage, long_frame, measurements, percent
+from simulated import LEAST_COVERAGE, SAMPLES, coverage, long_frame, measurements, percent, relative_width
 
 import polars_agrel as agrel
 
@@ -63,10 +63,8 @@ def _judged(scales, alphas, gross_rates, sizes):
             frame = make((SAMPLES // 2, n, raters), seed=[seed, n, raters])
             for name, call in _statistics(grades).items():
                 result = call(frame, by="site").drop_nulls("estimate")
-                spread = result["estimate"].quantile(0.975) - result["estimate"].quantile(0.025)
-                width = (result["ci_upper"] - result["ci_lower"]).median()
                 if truths[name] < 0.985:
-                    yield name, coverage(result, truths[name]), width / spread
+                    yield name, coverage(result, truths[name]), relative_width(result)
 
 
 def ordered():

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from harness import header, row
 from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long_frame, measurements, percent
+from simulated_designs import designs
 from simulated_measurements import icc, loess
 from simulated_planning import planning
 from simulated_scales import ordered, tests

@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._inference.distributions import t_quantile, t_test
 from polars_agrel._inference.jackknife import jackknife_bias, jackknife_error
 from polars_agrel._inference.statistic import Statistic
+
+# Chosen by simulation: about what forming the raters' part of the interval on a log scale would do.
+_RATER_SKEW = 1.6
 
 
 class Adjusted(NamedTuple):
@@ -31,7 +35,9 @@ class Adjusted(NamedTuple):
         if (allowance := statistic.allowance) is not None:
             # Pseudo-subjects stand for those not seen, so they fade as the study nears the population.
             centre = estimate + allowance.unsampled * (centre - estimate)
-            spread, df = allowance.error(spread, df)
+            # Raters' error rates are skewed, so the more those seen differ, the worse the unseen can be.
+            skew = special.exprel(_RATER_SKEW * np.sqrt(allowance.rater_variance) / np.maximum(1 - estimate, 1e-9))
+            spread, df = allowance._replace(rater_variance=allowance.rater_variance * skew**2).error(spread, df)
         return cls(estimate, centre, spread, df, statistic.lowest, floor)
 
     def _angle(self, value: Array | float) -> Array:

@@ -196,7 +196,8 @@ class Coefficient(Formula):
     def clustered_interval(self, clusters: Clustered) -> Adjusted:
         weight = self.subjects_per_draw(clusters)
         padded = clusters.with_rows(self.padded(weight), weight)
-        df = np.minimum(clusters.n_units, self.n_subjects) - 1
+        # A few large clusters count for fewer than their number.
+        df = np.minimum(clusters.n_units, np.maximum(self.n_subjects / weight, np.minimum(self.n_subjects, 2))) - 1
         return Adjusted.of(clusters, padded, df, self.floor, less_bias=self.is_biased)
 
     def information(self) -> tuple[Array, Array]:
