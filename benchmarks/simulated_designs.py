@@ -50,7 +50,12 @@ def _judged(designs, prepare=lambda frame: frame):
         )
         result = call(frame, **shared, **options).drop_nulls("estimate")
         ignored = call(frame, subject=["subject", *{"replicate"} & set(options)], **shared)
-        yield coverage(result, kappa), coverage(ignored, kappa), relative_width(result), str((*design.values(), kappa, weights))
+        yield (
+            coverage(result, kappa),
+            coverage(ignored, kappa),
+            relative_width(result),
+            str((*design.values(), kappa, weights)),
+        )
 
 
 def _finite():
@@ -64,7 +69,12 @@ def _finite():
         result, ignored = (
             long_frame(table[drawn]).agrel.fleiss_kappa(by="site", population=n) for n in (size, None)
         )
-        yield coverage(result, truth), coverage(ignored, truth), relative_width(result), str((size, share, kappa))
+        yield (
+            coverage(result, truth),
+            coverage(ignored, truth),
+            relative_width(result),
+            str((size, share, kappa)),
+        )
 
 
 def designs():

@@ -1,7 +1,6 @@
 """How often the intervals hold the truth, in simulated studies. Fails if a target is missed.
 
-python benchmarks/simulations.py [PART...]   parts: coefficients harder ordered tests sites compare icc loess
-                                             planning
+python benchmarks/simulations.py [PART...]   runs the parts named, which are listed at the end of this file
 
 Each simulated study is one group of a single call. Studies whose estimate is undefined are left out.
 """
@@ -43,8 +42,8 @@ def summary_coverage(frame, truths, **options):
 def coefficients():
     """Two categories; 20 to 500 subjects, 2 to 6 raters, prevalence 0.1 to 0.5, kappa 0.2 to 0.9."""
     found = {"adjusted": [], "wald": []}
-    designs = list(product((20, 30, 50, 100, 500), (2, 3, 6), (0.1, 0.3, 0.5), (0.2, 0.4, 0.6, 0.8, 0.9)))
-    for seed, (n, raters, prevalence, kappa) in enumerate(designs):
+    cases = list(product((20, 30, 50, 100, 500), (2, 3, 6), (0.1, 0.3, 0.5), (0.2, 0.4, 0.6, 0.8, 0.9)))
+    for seed, (n, raters, prevalence, kappa) in enumerate(cases):
         shares = (1 - prevalence, prevalence)
         frame = agrel.datasets.simulate(
             n_sites=SAMPLES * (4 if n < 500 else 1),
@@ -78,7 +77,7 @@ def coefficients():
             own.name,
             percent(own.mean()),
             percent(own.min()),
-            designs[own.arg_min()],
+            cases[own.arg_min()],
             percent(other.mean()),
             percent(other.min()),
         )
@@ -180,12 +179,12 @@ def compare():
     """20 to 200 subjects, 2 or 4 raters, prevalence 0.1 to 0.5, kappa 0.3 to 0.9."""
     header("Design", "Most false alarms", "Worst coverage")
     is_met = True
-    designs = list(
+    cases = list(
         product((20, 50, 200), (2, 4), (0.1, 0.3, 0.5), ((0.3, 0.3), (0.6, 0.6), (0.9, 0.9), (0.4, 0.8)))
     )
     for name in ("Independent", "Independent, 1 to 4 in size", "Paired", "Paired, same errors recur"):
         alarms, covered = [], []
-        for seed, (n, raters, prevalence, kappas) in enumerate(designs):
+        for seed, (n, raters, prevalence, kappas) in enumerate(cases):
             frame = _two_rounds(name, n, raters, prevalence, kappas, np.random.default_rng(seed))
             result = frame.agrel.compare(between="round", by="site", paired=name.startswith("Paired"))
             covered.append(coverage(result, kappas[1] - kappas[0]))
@@ -217,7 +216,7 @@ def _two_rounds(design, n, raters, prevalence, kappas, random):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (coefficients, harder, ordered, tests, sites, compare, icc, loess, planning)
+        for part in (coefficients, harder, ordered, tests, sites, compare, designs, icc, loess, planning)
     }
     missed = []
     for name in sys.argv[1:] or parts:

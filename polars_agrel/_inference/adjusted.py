@@ -36,8 +36,12 @@ class Adjusted(NamedTuple):
             # Pseudo-subjects stand for those not seen, so they fade as the study nears the population.
             centre = estimate + allowance.unsampled * (centre - estimate)
             # Raters' error rates are skewed, so the more those seen differ, the worse the unseen can be.
-            skew = special.exprel(_RATER_SKEW * np.sqrt(allowance.rater_variance) / np.maximum(1 - estimate, 1e-9))
-            spread, df = allowance._replace(rater_variance=allowance.rater_variance * skew**2).error(spread, df)
+            skew = special.exprel(
+                _RATER_SKEW * np.sqrt(allowance.rater_variance) / np.maximum(1 - estimate, 1e-9)
+            )
+            spread, df = allowance._replace(rater_variance=allowance.rater_variance * skew**2).error(
+                spread, df
+            )
         return cls(estimate, centre, spread, df, statistic.lowest, floor)
 
     def _angle(self, value: Array | float) -> Array:

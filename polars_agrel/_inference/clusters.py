@@ -161,6 +161,10 @@ class Clustered(Statistic):
         return self.inner.highest
 
     @property
+    def has_clusters(self) -> Array:
+        return self.n_units < self.inner.n_units
+
+    @property
     def height(self) -> int:
         return max(len(self.frequency), self.inner.height)
 

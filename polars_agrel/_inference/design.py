@@ -72,6 +72,15 @@ class Allowance(NamedTuple):
             return cls(unsampled, np.zeros(len(unsampled)), np.ones(len(unsampled)))
         return cls(unsampled, raters.variance, raters.groups.lengths - 1.0, raters)
 
+    def covariance(self, other: Allowance) -> Array:
+        if self.raters is None or other.raters is None:
+            return np.zeros(len(self.unsampled))
+        return self.raters.covariance(other.raters)
+
+    def of_difference(self, other: Allowance) -> Allowance:
+        variance = np.maximum(self.rater_variance + other.rater_variance - 2 * self.covariance(other), 0)
+        return Allowance(self.unsampled, variance, np.minimum(self.rater_df, other.rater_df))
+
     def error(self, se: Array, df: Array) -> tuple[Array, Array]:
         """The standard error in all, with Satterthwaite's degrees of freedom."""
         own = self.unsampled * se**2

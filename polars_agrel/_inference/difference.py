@@ -10,8 +10,9 @@ from scipy import special
 from polars_agrel._arrays.keys import factorize, pack, scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
 from polars_agrel._inference.distributions import z_test
-from polars_agrel._inference.jackknife import covariance
+from polars_agrel._inference.jackknife import covariance, jackknife_error
 from polars_agrel._inference.statistic import Statistic
 
 # Beyond this many standard deviations, at a p-value of 1e-197, the quantiles of t lose their accuracy.
@@ -33,6 +34,9 @@ class Difference(Statistic):
         self.groups, self.frequency, self.strata, self.arms = groups, frequency, strata, (first, second)
         self.estimate = second.statistic.estimate - first.statistic.estimate
         self.n_subjects = np.minimum(first.statistic.n_subjects, second.statistic.n_subjects)
+        one, other = first.statistic.allowance, second.statistic.allowance
+        if one is not None and other is not None:
+            self.allowance = one.of_difference(other)
 
     @classmethod
     def of(cls, first: Arm, second: Arm, *, paired: bool) -> Difference:
@@ -54,6 +58,13 @@ class Difference(Statistic):
     @property
     def df(self) -> Array:
         return np.minimum(*(arm.statistic.df for arm in self.arms))
+
+    @property
+    def has_clusters(self) -> Array | bool:
+        return self.arms[0].statistic.has_clusters | self.arms[1].statistic.has_clusters
+
+    def why_no_interval(self) -> Reasons:
+        return [reason for arm in self.arms for reason in arm.statistic.why_no_interval()]
 
     @property
     def height(self) -> int:
@@ -86,14 +97,20 @@ class Difference(Statistic):
         return second - first
 
     def correlation(self) -> Array:
-        """The jackknife correlation of the two arms, or 0 where they are independent or it is undefined."""
-        if self.strata is not None:
-            return np.zeros(self.groups.n)
-        first, second = (self._spread_out(arm, arm.statistic.changes) for arm in self.arms)
-        across, *own = (
-            covariance(self.groups, self.frequency, *pair)
-            for pair in ((first, second), (first, first), (second, second))
-        )
+        """The jackknife correlation of the two arms, through shared subjects and shared sampled raters."""
+        statistics = [arm.statistic for arm in self.arms]
+        if self.strata is None:
+            first, second = (self._spread_out(arm, arm.statistic.changes) for arm in self.arms)
+            across, *own = (
+                covariance(self.groups, self.frequency, *pair)
+                for pair in ((first, second), (first, first), (second, second))
+            )
+        else:
+            across, own = np.zeros(self.groups.n), [jackknife_error(side) ** 2 for side in statistics]
+        one, other = (side.allowance for side in statistics)
+        if one is not None and other is not None:
+            across = across + one.covariance(other)
+            own = [own[0] + one.rater_variance, own[1] + other.rater_variance]
         return np.where(np.minimum(*own) > 1e-26, np.clip(across / np.sqrt(own[0] * own[1]), -1, 1), 0.0)
 
     def default_interval(self) -> Mover:

@@ -130,9 +130,7 @@ class Interval:
             default = statistic.default_interval()
             return Bounds(*default.bounds((1 - self.confidence) / 2), se, reasons, default)
         # The published jackknife is on z, which is far too short for a few clusters or raters.
-        on_t = (
-            self.method == "wald" or self.design.random_raters or (statistic.n_units < statistic.n_subjects)
-        )
+        on_t = self.method == "wald" or self.design.random_raters or statistic.has_clusters
         multiple = np.where(on_t, t_critical(df, self.confidence), z_critical(self.confidence))
         return Bounds(
             statistic.estimate - multiple * se, statistic.estimate + multiple * se, se, reasons, df=df

@@ -105,6 +105,11 @@ class Statistic(ABC):
         return self.n_units - 1
 
     @property
+    def has_clusters(self) -> Array | bool:
+        """Whether any of a group's sampling units holds several subjects."""
+        return False
+
+    @property
     def height(self) -> int:
         """How many numbers one resample takes."""
         return len(self.frequency)

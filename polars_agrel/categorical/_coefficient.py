@@ -197,7 +197,10 @@ class Coefficient(Formula):
         weight = self.subjects_per_draw(clusters)
         padded = clusters.with_rows(self.padded(weight), weight)
         # A few large clusters count for fewer than their number.
-        df = np.minimum(clusters.n_units, np.maximum(self.n_subjects / weight, np.minimum(self.n_subjects, 2))) - 1
+        df = (
+            np.minimum(clusters.n_units, np.maximum(self.n_subjects / weight, np.minimum(self.n_subjects, 2)))
+            - 1
+        )
         return Adjusted.of(clusters, padded, df, self.floor, less_bias=self.is_biased)
 
     def information(self) -> tuple[Array, Array]:
