@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_agrel as agrel
-from polars_agrel._ratings import batches, partition, reduction, source
+from polars_agrel._reduction import batches, gathering, partition, subject_keys, threads
 
 PAIR = {"raters": ["A", "B"]}
 PLAIN = [
@@ -95,16 +95,16 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
         options = {"subject": ["site", "subject"]}
     want = call(frame, **options)
     for module, name in (
-        (source, "ONE_BATCH"),
-        (source, "RATINGS_PER_BLOCK"),
+        (batches, "ONE_BATCH"),
+        (threads, "RATINGS_PER_BLOCK"),
         (partition, "ROWS_PER_PART"),
-        (reduction, "ROWS_PER_PART"),
+        (gathering, "ROWS_PER_PART"),
     ):
         monkeypatch.setattr(module, name, 50)
     monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
-    monkeypatch.setattr(source, "LEAST_BATCH", 30)
-    monkeypatch.setattr(reduction, "PARTS_PER_MERGE", 2)
-    monkeypatch.setattr(batches, "_GLANCE", 4)
+    monkeypatch.setattr(batches, "LEAST_BATCH", 30)
+    monkeypatch.setattr(gathering, "PARTS_PER_MERGE", 2)
+    monkeypatch.setattr(subject_keys, "_GLANCE", 4)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
     with pl.Config(streaming_chunk_size=43):
         assert_same(call(frame, **options), want, 1e-7)

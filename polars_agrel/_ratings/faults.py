@@ -1,6 +1,6 @@
 """Faults in who rated what: missing ids, near-miss names and repeated ratings."""
 
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -8,17 +8,14 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import AnyFrame
-from polars_agrel._ratings.batches import BatchReader
-from polars_agrel._ratings.columns import Columns
-from polars_agrel._ratings.names import reject_lookalikes
-from polars_agrel._ratings.recoding import Codebook, Rows
+from polars_agrel._ratings.batch_reader import tidy_ids
+from polars_agrel._ratings.codebook import Codebook
+from polars_agrel._ratings.columns import Columns, unnamed
+from polars_agrel._ratings.identifiers import reject_lookalikes
+from polars_agrel._reduction.rows import Rows
+from polars_agrel._reduction.subject_keys import words_of
 
 DUPLICATES_SHOWN = 3
-
-
-class Duplicates(NamedTuple):
-    rows: Rows
-    codebook: Codebook
 
 
 def check_ids(
@@ -56,21 +53,20 @@ def check_names(columns: Columns, codebook: Codebook, roster: tuple[Array, Array
         reject_lookalikes(columns.rater, raters, together=roster)
 
 
-def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicates) -> NoReturn:
-    rows, codebook = duplicates
+def report_duplicates(frame: AnyFrame, columns: Columns, codebook: Codebook, rows: Rows) -> NoReturn:
     found = pl.DataFrame(
         {
             "group": rows.group,
-            "word": codebook.subjects.first_words(rows.subject),
+            "word": codebook.subject_keys.first_words(rows.subject),
             "rater": rows.rater,
         }
     )
-    id_names = [f"id{number}" for number in range(len(reader.columns.subject))]
-    if reader.keep_subjects:
+    id_names = [f"id{number}" for number in range(len(columns.subject))]
+    if "subject" in codebook.values:
         ids = pl.DataFrame(dict(zip(id_names, codebook.values["subject"], strict=True)))
         ids = ids.with_columns(word=np.arange(ids.height))
     else:
-        ids = _subject_ids(frame, reader, id_names, found["word"].unique())
+        ids = _subject_ids(frame, columns, id_names, found["word"].unique())
     first = (
         found.join(ids, on="word", how="left")
         .unique()
@@ -85,9 +81,9 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
         for row in first.iter_rows(named=True)
     ]
     where = f"({found.height:,} extra in all): {'; '.join(cases)}"
-    if reader.columns.replicate is not None:
+    if columns.replicate is not None:
         raise AgrelError(
-            f"a rater rated a subject more than once in one round of {reader.columns.replicate!r} {where}. "
+            f"a rater rated a subject more than once in one round of {columns.replicate!r} {where}. "
             "Give each reading a round of its own; if ids restart at each site, add that column to `by=` or "
             "to `subject=[...]`; if the rows are copies, drop them with `.unique()`"
         )
@@ -98,15 +94,13 @@ def report_duplicates(frame: AnyFrame, reader: BatchReader, duplicates: Duplicat
     )
 
 
-def _subject_ids(frame: AnyFrame, reader: BatchReader, id_names: list[str], words: pl.Series) -> pl.DataFrame:
+def _subject_ids(frame: AnyFrame, columns: Columns, id_names: list[str], words: pl.Series) -> pl.DataFrame:
     """Only a hash of each id was kept, so naming the culprits takes a second look at the data."""
-    selected = frame.lazy().select(pl.selectors.by_name(reader.columns.subject))
+    selected = frame.lazy().select(pl.selectors.by_name(columns.subject))
 
     def culprits(batch: pl.DataFrame) -> pl.DataFrame:
-        ids = reader.subject_ids(batch)
-        named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(
-            word=reader.subject_words(ids)[0]
-        )
+        ids = list(map(tidy_ids, unnamed(batch, columns.subject)))
+        named = pl.DataFrame(dict(zip(id_names, ids, strict=True))).with_columns(word=words_of(ids)[0])
         return named.filter(pl.col("word").is_in(words.implode())).drop_nulls().unique()
 
     schema = culprits(pl.DataFrame(schema=selected.collect_schema())).schema

@@ -8,10 +8,10 @@ import polars as pl
 from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._ratings.categories import is_rated
 from polars_agrel._ratings.columns import Columns, is_free_text, unnamed
+from polars_agrel._ratings.identifiers import comparable
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import comparable
-from polars_agrel._ratings.recoding import is_rated
 from polars_agrel._ratings.scale import Scale
 
 # Zeros after a decimal point are not leading.

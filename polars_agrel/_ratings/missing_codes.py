@@ -14,7 +14,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.scale import Scale
 from polars_agrel._ratings.text_numbers import label_numbers
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.units import Units
 
 # Distances from the other values are in multiples of their range; see `_Range.distance`.
 FAR = 0.5

@@ -13,9 +13,9 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import GROUP, Table
-from polars_agrel._ratings.encoding import Dictionary
-from polars_agrel._ratings.names import look_up
-from polars_agrel._ratings.units import Units
+from polars_agrel._ratings.identifiers import look_up
+from polars_agrel._reduction.encoding import Dictionary
+from polars_agrel._reduction.units import Units
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Ratings:
     """The distinct (group, rater) pairs that gave a rating."""
     labels: pl.Series
     is_declared: bool
-    subjects: Dictionary
+    subject_ids: Dictionary
     """The subject ids that `units.origin` refers to, if they were kept."""
     occasions: pl.Series | None
     """The values of `between` or `replicate` that `units.occasion` refers to."""

@@ -7,7 +7,7 @@ from polars_agrel._arrays.keys import count_pairs
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._ratings.text_numbers import label_numbers
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.units import Units
 
 MOST_GRADES = 20
 MOST_SCATTERED_GRADES = 12

@@ -6,13 +6,13 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._ratings.categories import is_rated
 from polars_agrel._ratings.columns import Columns, is_free_text, unnamed
-from polars_agrel._ratings.encoding import encode
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.recoding import is_rated
 from polars_agrel._ratings.scale import Scale
+from polars_agrel._ratings.summary_lines import FOOTER_ROWS, Summary, find_summary_row
 from polars_agrel._ratings.text_numbers import label_numbers
-from polars_agrel._ratings.totals import FOOTER_ROWS, Summary, find_summary_row
+from polars_agrel._reduction.encoding import encode
 
 MOST_SHEETS = 100
 MOST_CELLS = 1_000_000

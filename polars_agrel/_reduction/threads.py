@@ -9,7 +9,12 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from polars_agrel._arrays.segments import blocks
 from polars_agrel._base.progress import STOP_SIGNALS
+from polars_agrel._reduction.units import Units
+
+# Groups are worked on in blocks of about this many ratings, side by side.
+RATINGS_PER_BLOCK = 260_000
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -38,6 +43,12 @@ class Threads:
                 # After Ctrl-C or an error, the pool waits for the work that has begun.
                 stop.set()
                 pool.shutdown(cancel_futures=True)
+
+
+def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
+    if n_groups == 1 or len(units.value) <= RATINGS_PER_BLOCK:
+        return [slice(0, n_groups)]
+    return list(blocks(np.bincount(units.group, units.size, n_groups), RATINGS_PER_BLOCK))
 
 
 def _result(future: Future[_Result]) -> _Result:

@@ -20,8 +20,8 @@ from polars_agrel._inference.design import PLAIN, Design
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, POOLED_PAIRS, report
 from polars_agrel.categorical._metrics import Nominal

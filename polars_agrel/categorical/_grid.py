@@ -13,9 +13,9 @@ from polars_agrel._arrays.keys import count_pairs
 from polars_agrel._arrays.segments import Array, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._ratings.columns import require_free_names
-from polars_agrel._ratings.encoding import encode
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.encoding import encode
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -12,7 +12,7 @@ from polars_agrel._arrays.segments import Array, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._inference.totals import Removal
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._profiles import Profiles
 from polars_agrel.categorical._weights import Weighting

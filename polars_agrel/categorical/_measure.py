@@ -38,12 +38,12 @@ from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import INTERVALS, PROPORTION_INTERVALS, Interval
 from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.group_scales import require_one_scale
+from polars_agrel._ratings.identifiers import require_two
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import require_two
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.scale import Kind
 from polars_agrel._ratings.source import Source
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.detail import Detail
+from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._leave_out import without_each_rater
 from polars_agrel.categorical._profiles import Profiles

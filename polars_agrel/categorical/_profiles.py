@@ -12,7 +12,7 @@ from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.totals import Term
 from polars_agrel._inference.vectors import Entries, Vectors
 from polars_agrel._ratings.model import GroupScales
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._metrics import Metric
 from polars_agrel.categorical._rater_counts import RaterCounts, Votes
 from polars_agrel.categorical._weights import Weighting

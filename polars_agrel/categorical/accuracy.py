@@ -16,12 +16,12 @@ from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, descr
 from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._inference.proportions import wilson_bounds
 from polars_agrel._ratings.columns import is_text
+from polars_agrel._ratings.identifiers import look_up
 from polars_agrel._ratings.model import GroupScales, Ratings
-from polars_agrel._ratings.names import look_up
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.scale import NOT_RATED
 from polars_agrel._ratings.source import Source
-from polars_agrel._ratings.units import Units
+from polars_agrel._reduction.detail import Detail
+from polars_agrel._reduction.units import Units
 
 _WHY_NONE = {
     "sensitivity": "none of this rater's subjects is truly in this category",

@@ -11,8 +11,8 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._grid import Grid, check_room
 
 if TYPE_CHECKING:

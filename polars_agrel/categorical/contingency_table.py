@@ -12,10 +12,10 @@ from polars_agrel._base.vocabulary import (
     Names,
     documented,
 )
+from polars_agrel._ratings.identifiers import require_two
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import require_two
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._grid import Grid, as_attribute, check_room
 
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from polars_agrel._base.vocabulary import (
 )
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._binary import CategoryRows, against_the_rest
 from polars_agrel.categorical._category_pairs import PairRows, PairStatistic
 from polars_agrel.categorical._grid import Grid, check_room

@@ -23,8 +23,8 @@ from polars_agrel._base.vocabulary import (
 )
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._coefficient import COEFFICIENTS
 from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind
 from polars_agrel.categorical._sampling import choose_design, design_columns

@@ -13,10 +13,10 @@ from polars_agrel._base.results import (
 )
 from polars_agrel._base.vocabulary import Frame
 from polars_agrel._inference.intervals import require_confidence
+from polars_agrel._ratings.identifiers import require_two
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import require_two
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 
 
 def derive_for_pair(

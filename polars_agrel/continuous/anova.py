@@ -14,8 +14,8 @@ from polars_agrel._base.results import (
 )
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._layout import NOT_CONVERGED, Layout
 
 _SOURCES = ("subject", "rater", "residual")

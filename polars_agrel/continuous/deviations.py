@@ -13,10 +13,10 @@ from polars_agrel._base.results import (
 )
 from polars_agrel._base.vocabulary import DeviationsMethod, Frame, Labels, Names, documented
 from polars_agrel._ratings.columns import require_free_names
+from polars_agrel._ratings.identifiers import look_up, require_two
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import look_up, require_two
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._layout import Layout
 from polars_agrel.continuous._loess import smooth
 from polars_agrel.continuous._pair import paired_values

@@ -22,8 +22,8 @@ from polars_agrel._base.results import (
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
 from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._icc_bounds import large_sample_bounds, ratio_bounds, satterthwaite_bounds
 from polars_agrel.continuous._layout import NOT_CONVERGED, Layout
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT

@@ -20,8 +20,8 @@ from polars_agrel._base.vocabulary import Frame, Labels, LimitsMethod, Names, do
 from polars_agrel._inference.distributions import variance_factors
 from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._layout import Layout
 
 SDS_TO_A_LIMIT = 1.96

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel._ratings.totals import equal_within, rounding_step
+from polars_agrel._ratings.summary_lines import equal_within, rounding_step
 from polars_agrel.reshape._cells import EMPTY, Cells
 
 # Formulas are sought in so many columns at each side, and in all columns of a sheet of twice as many.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import fdtri, gammaln, stdtrit
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel._ratings.totals import rounding_step
+from polars_agrel._ratings.summary_lines import rounding_step
 from polars_agrel.reshape._cells import EMPTY, Cells
 
 # The pair that shows the scale is sought among so many of the fullest columns.

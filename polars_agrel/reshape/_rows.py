@@ -7,7 +7,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._ratings.columns import is_text, unnamed
 from polars_agrel._ratings.spelling import fold
-from polars_agrel._ratings.totals import FOOTER_ROWS, find_summary_row
+from polars_agrel._ratings.summary_lines import FOOTER_ROWS, find_summary_row
 from polars_agrel.reshape._cells import (
     as_numbers,
     is_readable,

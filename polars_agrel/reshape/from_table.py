@@ -12,11 +12,12 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import Labels, documented
+from polars_agrel._ratings.categories import read_categories
 from polars_agrel._ratings.columns import require_free_names
-from polars_agrel._ratings.names import require_two
+from polars_agrel._ratings.identifiers import require_two
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.spelling import fold, is_number, lookalikes, sounding_missing, tidy
-from polars_agrel._ratings.totals import find_margin
+from polars_agrel._ratings.summary_lines import find_margin
 from polars_agrel.reshape._printed_table import TALLY, PrintedTable, read_table
 from polars_agrel.reshape._sheet import NO_HEADER
 from polars_agrel.reshape.from_counts import require_room
@@ -162,7 +163,10 @@ def _match_labels(table: PrintedTable, declared: pl.Series | None) -> tuple[pl.S
             )
     rating = _infer_scale(table) if declared is None else _as_declared(declared)
     scale = Scale.declare("table", pl.String(), "labels", rating.to_list(), ())
-    codes = [scale.read([pl.Series(list(map(str, side)), dtype=pl.String)]).codes for side in table.labels]
+    codes = [
+        read_categories(scale, [pl.Series(list(map(str, side)), dtype=pl.String)]).codes
+        for side in table.labels
+    ]
     assert all((side != NOT_RATED).all() for side in codes)
     return rating, codes
 

@@ -21,9 +21,9 @@ from polars_agrel._base.wording import describe, interval_clause
 from polars_agrel._inference.difference import Arm, Difference
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.identifiers import look_up, require_two
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.names import look_up, require_two
-from polars_agrel._ratings.reduction import Detail
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._measure import Measure
 from polars_agrel.study._measures import choose_measure
 

@@ -10,11 +10,11 @@ from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, descr
 from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
 from polars_agrel._ratings.columns import find_columns
-from polars_agrel._ratings.encoding import encode
 from polars_agrel._ratings.group_scales import with_shared_scales
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.selection import schema_of
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.encoding import encode
 from polars_agrel.categorical._measure import Measure
 from polars_agrel.study._measures import choose_measure
 

@@ -21,8 +21,8 @@ from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Names, Se
 from polars_agrel._inference.intervals import Interval, require_count
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
-from polars_agrel._ratings.units import Units
 from polars_agrel._reduction.threads import Threads
+from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
 from polars_agrel.categorical.cohen_kappa import Cohen
 

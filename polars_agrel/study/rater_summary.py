@@ -23,7 +23,7 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reduction import Detail
+from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._measure import Measure
 from polars_agrel.categorical.agreement import Agreement
 from polars_agrel.study._measures import choose_measure

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from test_input_values import FLEISS, GRADED
 
 import polars_agrel as agrel
-from polars_agrel._ratings import source
 from polars_agrel._ratings.spelling import tidy, tidy_all
+from polars_agrel._reduction import batches
 
 
 def respelt(name, usual, other, frame=GRADED):
@@ -76,7 +76,7 @@ def test_ids_that_split_a_subject_are_refused_and_the_offered_fix_works(run, usu
 
 
 def test_one_mistyped_id_is_found_in_any_batch(monkeypatch):
-    monkeypatch.setattr(source, "LEAST_BATCH", 1)
+    monkeypatch.setattr(batches, "LEAST_BATCH", 1)
     frame = GRADED.with_columns(subject=pl.format("p{}", "subject"))
     frame[35, "subject"] = "P11"
     with pl.Config(streaming_chunk_size=5), pytest.raises(agrel.AgrelError, match="'P11', 'p11'"):

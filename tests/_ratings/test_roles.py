@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import polars_agrel as agrel
-from polars_agrel._ratings.reduction import Detail
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.detail import Detail
 
 
 def lesions(n_patients):

@@ -11,6 +11,9 @@ from polars_agrel._arrays.keys import factorize, factorize_bags, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 
+NOT_RATED = -1
+"""In place of a category's code."""
+
 
 @dataclass
 class Units:
@@ -43,9 +46,9 @@ class Units:
         """The unit of each rating."""
         return Segments.of_lengths(self.size)
 
-    @cached_property
+    @property
     def starts(self) -> Array:
-        return self.size.cumsum() - self.size
+        return self.rows.starts
 
     @cached_property
     def row_group(self) -> Array:
@@ -56,10 +59,8 @@ class Units:
         return self.frequency.repeat(self.size)
 
     def take(self, chosen: Array) -> Units:
-        size = self.size[chosen]
-        rows = (self.starts[chosen] - (size.cumsum() - size)).repeat(size)
-        rows += np.arange(len(rows))
-        return self._with(chosen, size, rows)
+        taken, rows = self.rows.items_of(chosen)
+        return self._with(chosen, taken.lengths, rows)
 
     def subset(self, groups: slice) -> Units:
         """The units of a run of groups, which are numbered from zero."""

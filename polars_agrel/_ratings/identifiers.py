@@ -10,8 +10,8 @@ from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.columns import is_text
-from polars_agrel._ratings.encoding import Dictionary, Encoded, encode
 from polars_agrel._ratings.spelling import fold_case, lookalikes, spellings, tidy, tidy_all
+from polars_agrel._reduction.encoding import Dictionary, Encoded, encode
 
 # Up to so many names, Python is quicker than starting Polars.
 _FEW_NAMES = 100

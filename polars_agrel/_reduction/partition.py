@@ -11,7 +11,7 @@ import numpy as np
 
 from polars_agrel._arrays.keys import bound, is_sorted
 from polars_agrel._arrays.segments import Array
-from polars_agrel._ratings.recoding import Rows
+from polars_agrel._reduction.rows import Rows
 
 # Work on a part of this size stays in the processor's cache, and its temporaries are small.
 ROWS_PER_PART = 250_000

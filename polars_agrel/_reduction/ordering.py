@@ -14,7 +14,7 @@ from polars_agrel._arrays.keys import (
     sort_order,
 )
 from polars_agrel._arrays.segments import Array
-from polars_agrel._ratings.recoding import Rows
+from polars_agrel._reduction.rows import Rows
 
 # So many bits of a hash leave room in a sort key for the rater and the row's index.
 _SORTED_HASH_BITS = 40

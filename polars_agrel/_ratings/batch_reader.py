@@ -1,0 +1,100 @@
+"""The streaming step: each batch of rows is tidied, and shrinks to a few bytes for each rating."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.columns import Columns, is_free_text, is_text, unnamed
+from polars_agrel._ratings.id_style import IdStyle
+from polars_agrel._ratings.repeated_header import reject_repeated_header
+from polars_agrel._ratings.spelling import join_texts, tidy_all
+from polars_agrel._reduction.encoding import Encoded, encode
+from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cluster_words, words_of
+
+
+@dataclass
+class Batch:
+    runs: Runs
+    subject: BatchKeys | None
+    """None if the ids themselves are kept, in `coded`."""
+    cluster: Array | None
+    """A word for each run."""
+    coded: dict[str, Encoded]
+    measurements: pl.Series | None
+    blanks: dict[str, Array]
+    """For those of the subject's columns that have any, the rows with no id."""
+    id_styles: dict[str, IdStyle]
+    """For the subject's columns of free text."""
+
+    def release(self) -> None:
+        """Free the rows now: Polars holds on to the batch until the last step returns."""
+        self.runs, self.coded, self.blanks = Runs(0), {}, {}
+        self.subject = self.cluster = self.measurements = None
+
+
+def read_batch(rows: pl.DataFrame, columns: Columns, *, keep_ids: bool, measured: bool) -> Batch:
+    single = {role: getattr(columns, role) for role in ("rater", "truth", "between", "replicate", "rating")}
+    roles = {"group": columns.by} | {role: [name] for role, name in single.items() if name is not None}
+    measurements = unnamed(rows, roles.pop("rating"))[0] if measured else None
+    coded = {role: _encode(unnamed(rows, names)) for role, names in roles.items() if names}
+    found = [pair for role in coded for pair in zip(roles[role], coded[role].dictionary, strict=True)]
+    found += [] if measurements is None else [(columns.rating, measurements)]
+    reject_repeated_header(rows, columns, found)
+
+    runs, written = Runs.of(unnamed(rows, columns.subject))
+    written = list(map(_plain_ids, written))
+    # Ids seldom need tidying, and hashing first is the quickest way to fetch scattered text from memory.
+    words = [] if keep_ids else words_of(written)
+    ids, styles = dict(zip(columns.subject, written, strict=True)), {}
+    for name, values in ids.items():
+        if values.dtype == pl.String:
+            joined = join_texts(values)
+            ids[name] = texts = tidy_all(values, joined)
+            if is_free_text(columns.schema[name]):
+                styles[name] = IdStyle.of(texts, joined if texts is values else join_texts(texts))
+    if keep_ids:
+        coded["subject"] = _encode(unnamed(rows, columns.subject))
+    elif any(new is not old for new, old in zip(ids.values(), written, strict=True)):
+        words = words_of(list(ids.values()))
+    return Batch(
+        runs,
+        None if keep_ids else BatchKeys.of(runs, words),
+        cluster_words([ids[name] for name in columns.cluster]) if columns.cluster else None,
+        coded,
+        measurements,
+        {name: runs.spread(mask) for name, values in ids.items() if (mask := _blanks(values)) is not None},
+        styles,
+    )
+
+
+def tidy_ids(ids: pl.Series) -> pl.Series:
+    """As `read_batch` takes them."""
+    ids = _plain_ids(ids)
+    return tidy_all(ids) if ids.dtype == pl.String else ids
+
+
+def _plain_ids(ids: pl.Series) -> pl.Series:
+    if is_text(ids.dtype) or ids.dtype == pl.Null:
+        return ids.cast(pl.String)
+    return ids.fill_nan(None) if ids.dtype.is_float() else ids
+
+
+def _blanks(ids: pl.Series) -> Array | None:
+    if ids.dtype == pl.String and ids.str.len_bytes().min() == 0:
+        return (ids == "").fill_null(True).to_numpy()
+    return ids.is_null().to_numpy() if ids.null_count() else None
+
+
+def _encode(columns: list[pl.Series]) -> Encoded:
+    dictionary, codes = encode(columns, in_order=False)
+    return Encoded([values.cast(_plain(values.dtype)) for values in dictionary], codes)
+
+
+def _plain(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List | pl.Array):
+        return pl.List(_plain(dtype.inner))
+    return pl.String if isinstance(dtype, pl.Categorical | pl.Null) else dtype

@@ -1,0 +1,67 @@
+"""The query plan: a step that streams batches of rows through a reader, and one that sees all it made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import polars as pl
+
+from polars_agrel._base.results import Schema
+from polars_agrel._base.vocabulary import AnyFrame
+
+# A DataFrame this short is one batch, and the query engine would only add its start-up time.
+ONE_BATCH = 100_000
+# Shorter batches are passed on as they are and read together, because each has a fixed cost.
+LEAST_BATCH = 500
+
+_Batch = TypeVar("_Batch")
+
+
+@dataclass(frozen=True)
+class Batches(Generic[_Batch]):
+    frame: AnyFrame
+    schema: Schema
+    """Of the columns to read."""
+    read: Callable[[pl.DataFrame], _Batch]
+
+    def collect(self) -> list[_Batch]:
+        """At least one, even of an empty frame."""
+        if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
+            return [self.read(self.frame)]
+        return self._all_read(self._streamed().collect())
+
+    def then(self, finish: Callable[[list[_Batch]], pl.DataFrame], schema: Schema) -> pl.LazyFrame:
+        return self._streamed().map_batches(
+            lambda pieces: finish(self._all_read(pieces)), schema=dict(schema)
+        )
+
+    def _streamed(self) -> pl.LazyFrame:
+        read = self.read
+
+        def piece(rows: pl.DataFrame) -> pl.DataFrame:
+            # An Object column keeps it by reference, so the last step copies nothing.
+            return pl.Series(
+                "piece", [rows if rows.height < LEAST_BATCH else read(rows)], pl.Object
+            ).to_frame()
+
+        return (
+            self.frame.lazy()
+            .select(pl.selectors.by_name(list(self.schema)))
+            .map_batches(
+                piece,
+                schema={"piece": pl.Object},
+                streamable=True,
+                # After a plan is serialised, Polars no longer takes one Object dtype to equal another.
+                validate_output_schema=False,
+            )
+        )
+
+    def _all_read(self, streamed: pl.DataFrame) -> list[_Batch]:
+        pieces = streamed["piece"].to_list()
+        batches = [piece for piece in pieces if not isinstance(piece, pl.DataFrame)]
+        unread = [piece for piece in pieces if isinstance(piece, pl.DataFrame)]
+        if unread or not batches:
+            batches.append(self.read(pl.concat(unread or [pl.DataFrame(schema=self.schema)])))
+        return batches
