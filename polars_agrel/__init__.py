@@ -23,6 +23,7 @@ from polars_agrel.continuous.concordance import concordance
 from polars_agrel.continuous.deviations import deviations
 from polars_agrel.continuous.icc import icc
 from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
+from polars_agrel.continuous.repeatability import repeatability
 from polars_agrel.namespace import register as _register
 from polars_agrel.planning.sample_size import sample_size
 from polars_agrel.report.interpret import interpret
@@ -70,6 +71,7 @@ __all__ = [
     "pairwise_kappa",
     "plot",
     "rater_summary",
+    "repeatability",
     "sample_size",
     "specific_agreement",
     "subject_summary",

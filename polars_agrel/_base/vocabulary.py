@@ -29,6 +29,7 @@ ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss
 Unpaired = Literal["drop", "keep"]
 Pool = Literal["subjects", "pairs"]
 LimitsMethod = Literal["christensen", "jones"]
+DifferenceScale = Literal["difference", "ratio", "percent"]
 DeviationsMethod = Literal["christensen", "jones", "loess", "bland_altman"]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -53,6 +54,8 @@ MEANINGS = {
     "replicate": "The column that numbers a rater's repeated readings of a subject.",
     "random_raters": "Whether the raters are a sample from a pool, which the interval then allows for.",
     "population": "The number of subjects that each group's were drawn from, where it is finite.",
+    "scale": "How two raters are compared: the first minus the second, the first over the second, or their "
+    "difference as a percentage of their mean.",
     "coefficient": "The name of an agreement coefficient.",
     "ci": "The kind of confidence interval, or `None` for no interval and no standard error.",
     "confidence_level": "The coverage to aim for, between 0 and 1.",

@@ -9,6 +9,7 @@ INTERVALS = {
     "fleiss": "Wilson interval with continuity correction",
     "wilson": "Wilson interval",
     "mover": "MOVER interval",
+    "t_and_mover": "t interval for the bias and MOVER intervals for the limits",
     "hartung_knapp": "Hartung-Knapp interval",
     "f": "F interval",
     "satterthwaite": "Satterthwaite interval",
@@ -24,6 +25,36 @@ ROUNDS = "raters compared within each round"
 POPULATION = "a population of {} subjects"
 FIXED_RATERS = "fixed raters"
 RANDOM_RATERS = "raters sampled from a pool"
+UNPAIRED_READINGS = "repeated readings of an unchanging value"
+PAIRED_READINGS = "paired readings of a changing value"
+
+BLAND_ALTMAN = "Bland-Altman bias and 95% limits of agreement"
+DIFFERENCE_SCALES = {
+    "difference": "rater_a minus rater_b",
+    "ratio": "rater_a divided by rater_b",
+    "percent": "rater_a minus rater_b as a percentage of their mean",
+}
+LIMITS_WITH_THE_MEAN = {
+    "christensen": "Christensen's 95% limits of agreement with the mean",
+    "jones": "Jones' 95% limits of agreement with the mean",
+}
+REPLICATED_ICC = {
+    ("ICC(2,1)", "inter"): "Inter-rater ICC(2,1); two-way random, absolute agreement, single reading",
+    ("ICC(2,1)", "intra"): "Intra-rater ICC(2,1); two-way random, absolute agreement, single reading",
+    ("ICC(3,1)", "inter"): "Inter-rater ICC(3,1); two-way mixed, consistency, single reading",
+    ("ICC(3,1)", "intra"): "Intra-rater ICC(3,1); two-way mixed, consistency, single reading",
+}
+WITH_INTERACTION = "subject-by-rater interaction"
+REPEATABILITY = {
+    "within_sd": "Within-subject SD",
+    "repeatability": "Repeatability coefficient",
+    "cv": "Within-subject coefficient of variation",
+}
+
+
+def design_clause(*assumptions: str | None) -> str:
+    """For independent subjects."""
+    return ", ".join(filter(None, (INDEPENDENT_SUBJECTS, *assumptions)))
 
 
 def interval_clause(method: str | None, confidence: float) -> str:

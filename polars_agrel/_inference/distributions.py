@@ -1,6 +1,6 @@
 """Critical values and tail areas, from `scipy.special`, which imports far faster than `scipy.stats`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,19 @@ def variance_factors(df: Array, confidence: float) -> tuple[Array, Array]:
         df / _once_each(lambda distinct: special.chdtri(distinct, tail), df),
         df / _once_each(lambda distinct: special.chdtri(distinct, 1 - tail), df),
     )
+
+
+def variance_sum_bounds(parts: Sequence[tuple[Array, Array]], confidence: float) -> tuple[Array, Array]:
+    """For a sum of independent variances, each given with its degrees of freedom.
+
+    Graybill and Wang add the parts' distances to their own bounds in quadrature, as MOVER does.
+    """
+    distances = [
+        variance * (np.array(variance_factors(np.maximum(df, 1), confidence)) - 1) for variance, df in parts
+    ]
+    below, above = np.hypot.reduce(np.abs(distances))
+    total = np.sum([variance for variance, _ in parts], axis=0)
+    return total - below, total + above
 
 
 def z_test(statistic: Array) -> Array:

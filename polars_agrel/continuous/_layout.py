@@ -74,10 +74,10 @@ class Layout:
         centred = self.mean - (self.subjects.sum(units.size * self.mean) / self.n_ratings)[units.group]
         between, within = self.subjects.sum(units.size * centred**2), self._rows.sum(self.deviation**2)
         self._total = between + within
-        self.between = self._term(between, self.n_subjects - 1.0)
-        self.within = self._term(within, self.n_ratings - self.n_subjects)
+        self.between = self.term(between, self.n_subjects - 1.0)
+        self.within = self.term(within, self.n_ratings - self.n_subjects)
 
-    def _term(self, sum_sq: Array, df: Array) -> Term:
+    def term(self, sum_sq: Array, df: Array) -> Term:
         return Term(self._noise.cleaned(sum_sq, self._total) * (df > 0), np.maximum(df, 0))
 
     @cached_property
@@ -95,7 +95,7 @@ class Layout:
         return self.n_ratings == self.n_subjects * self.n_raters
 
     @cached_property
-    def _crossed(self) -> Crossed | None:
+    def crossed(self) -> Crossed | None:
         """The groups that have gaps."""
         if self.is_complete.all() or not self.has_raters:
             return None
@@ -114,31 +114,35 @@ class Layout:
         residual = self._rows.sum((self.deviation - bias.take(by_rater.ids)) ** 2)
         sums = np.array([self.between.sum_sq, self.n_subjects * raters.sum(bias**2), residual])
         components = np.minimum(self.n_ratings, 1)
-        if self._crossed is not None:
-            sums[:, ~self.is_complete] = self._crossed.sums_of_squares()
-            components[~self.is_complete] = self._crossed.network.n_components
+        if self.crossed is not None:
+            sums[:, ~self.is_complete] = self.crossed.sums_of_squares()
+            components[~self.is_complete] = self.crossed.network.n_components
         df = (
             self.n_subjects - components,
             self.n_raters - components,
             self.within.df - self.n_raters + components,
         )
-        return TwoWay(*map(self._term, sums, df))
+        return TwoWay(*map(self.term, sums, df))
 
     @cached_property
     def variances(self) -> Variances:
         """From mean squares where the design is complete, and by REML where it has gaps."""
+        return self.variances_with_gaps_in(~self.is_complete)
+
+    def variances_with_gaps_in(self, wanted: Array) -> Variances:
+        """Groups with gaps that are not `wanted` are left unfitted."""
         subject, rater, residual = (term.mean_sq for term in self.two_way)
         found = np.array(
             [(subject - residual) / self.n_raters, (rater - residual) / self.n_subjects, residual]
         )
         failed = np.zeros(self.subjects.n, bool)
-        if self._crossed is not None:
+        if self.crossed is not None and wanted.any():
             gaps = ~self.is_complete
             # Where the ratings vary in one way only, there is no likelihood to maximise.
             only_subjects = self.within.sum_sq == 0
             only_raters = (subject == 0) & (residual == 0)
-            fitted = ~np.isnan(residual) & ~only_subjects & ~only_raters
-            found[:, gaps], failed[gaps] = crossed_variances(self._crossed, fitted[gaps])
+            fitted = wanted & ~np.isnan(residual) & ~only_subjects & ~only_raters
+            found[:, gaps], failed[gaps] = crossed_variances(self.crossed, fitted[gaps])
             found[2] *= residual > 0
             by_rater, raters = self._raters
             nothing = 0 * residual

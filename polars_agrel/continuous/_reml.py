@@ -67,7 +67,7 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
 
 
 def _sums(design: Crossed) -> _Sums:
-    effect, base = _effects_and_bases(design)
+    effect, base = effects_and_bases(design)
     by_class = Segments(design.class_of, len(design.class_size))
     return _Sums(
         effect,
@@ -77,7 +77,7 @@ def _sums(design: Crossed) -> _Sums:
     )
 
 
-def _effects_and_bases(design: Crossed) -> tuple[Array, Array]:
+def effects_and_bases(design: Crossed) -> tuple[Array, Array]:
     """Least squares cannot say which factor a separate panel's mean belongs to.
 
     The likelihood is the same either way, but it keeps its digits only if the more variable one gets it.

@@ -3,28 +3,25 @@
 import numpy as np
 import polars as pl
 
+from polars_agrel._arrays.segments import Array
 from polars_agrel._base.results import (
     GROUP,
     NOTE,
+    Reasons,
     Table,
     floats,
     integers,
     interleave,
     notes,
 )
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
-from polars_agrel.continuous._layout import NOT_CONVERGED, Layout
+from polars_agrel.continuous._layout import NOT_CONVERGED, Layout, Term, TwoWay
+from polars_agrel.continuous._replicated import Replicated, ReplicatedTable
 
-_SOURCES = ("subject", "rater", "residual")
-_ANOVA_COLUMNS = (
-    {"source": pl.Enum(_SOURCES)}
-    | integers("df")
-    | floats("sum_sq", "mean_sq", "f", "p_value", "variance")
-    | NOTE
-)
+_FIGURES = integers("df") | floats("sum_sq", "mean_sq", "f", "p_value", "variance") | NOTE
 
 
 @documented()
@@ -34,6 +31,7 @@ def anova(
     subject: Names = "subject",
     rater: str = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
 ) -> Frame:
@@ -43,11 +41,15 @@ def anova(
     ICCs use: in a complete design it comes from the mean squares and can be negative. With gaps it
     comes from REML, and each factor's sum of squares is adjusted for the other.
 
+    With `replicate`, the interaction of subject and rater is told apart from the residual. It is tested
+    against the residual, and subjects and raters against it. Where cells have unequal numbers of readings,
+    the sums of squares are those of the unweighted means, and the tests are approximate.
+
     Returns
     -------
     DataFrame or LazyFrame
-        For each group, the rows `source` = subject, rater and residual, with `df`, `sum_sq`, `mean_sq`,
-        `f`, `p_value`, `variance` and `note`.
+        For each group, the rows `source` = subject, rater, interaction (with `replicate`) and residual,
+        with `df`, `sum_sq`, `mean_sq`, `f`, `p_value`, `variance` and `note`.
 
     Examples
     --------
@@ -57,31 +59,50 @@ def anova(
     >>> round(datasets.load("judges").agrel.anova().filter(source="rater")["f"].item(), 2)
     31.87
     """
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", replicate=replicate)
     source.require_raters("anova")
-    return source.derive(_anova_table, _ANOVA_COLUMNS, Detail.SUBJECTS)
+    table, rows = (_plain_table, TwoWay) if replicate is None else (_replicated_table, ReplicatedTable)
+    return source.derive(table, {"source": pl.Enum(rows._fields)} | _FIGURES, Detail.SUBJECTS)
 
 
-def _anova_table(ratings: Ratings) -> Table:
+def _plain_table(ratings: Ratings) -> Table:
     layout = Layout(ratings)
-    table, tables = layout.two_way, {}
-    for name, term, variance in zip(_SOURCES, table, layout.variances[:3], strict=True):
-        test = term.test_against(table.residual)
-        no_test = np.isnan(test["f"]) & (name != "residual")
-        if name == "residual":
-            test = {column: values * np.nan for column, values in test.items()}
-        tables[name] = test | {
-            GROUP: np.arange(ratings.n_groups),
+    table, variances = layout.two_way, layout.variances
+    errors = (table.residual, table.residual, None)
+    reasons = [*layout.why_no_model(two_way=True), (variances.failed, NOT_CONVERGED)]
+    return _rows(table, errors, variances[:3], reasons)
+
+
+def _replicated_table(ratings: Ratings) -> Table:
+    study = Replicated(ratings)
+    table, components = study.table, study.components
+    errors = (table.interaction, table.interaction, table.residual, None)
+    return _rows(table, errors, components[:4], [*study.why_no_model(), (components.failed, NOT_CONVERGED)])
+
+
+def _rows(
+    table: TwoWay | ReplicatedTable,
+    errors: tuple[Term | None, ...],
+    variances: tuple[Array, ...],
+    reasons: Reasons,
+) -> Table:
+    """`errors` has the term that each source is tested against."""
+    tables = {}
+    for name, term, error, variance in zip(table._fields, table, errors, variances, strict=True):
+        if error is None:
+            test, untested = dict.fromkeys(("f", "p_value"), np.full(len(variance), np.nan)), []
+        else:
+            test = term.test_against(error)
+            against = "residual" if error is table.residual else "interaction"
+            untested = [(np.isnan(test["f"]), f"no test, because neither this nor the {against} varies")]
+        tables[name] = {
+            GROUP: np.arange(len(variance)),
             "df": term.df,
             "sum_sq": term.sum_sq,
             "mean_sq": term.mean_sq,
+            "f": test["f"],
+            "p_value": test["p_value"],
             "variance": variance,
-            "note": notes(
-                [
-                    *layout.why_no_model(two_way=True),
-                    (no_test, "no test, because neither this nor the residual varies"),
-                    (layout.variances.failed, NOT_CONVERGED),
-                ]
-            ),
+            "note": notes([*reasons, *untested]),
         }
     return interleave("source", tables)

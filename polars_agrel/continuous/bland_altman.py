@@ -1,33 +1,50 @@
 """Bland and Altman's limits of agreement between two raters."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import wording
 from polars_agrel._base.results import (
+    COUNTS,
+    ESTIMATE,
     NO_PAIRS,
+    NOTE,
     ONE_SUBJECT,
+    Reasons,
     Table,
+    floats,
     interleave,
     notes,
 )
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._inference.distributions import t_critical
+from polars_agrel._base.vocabulary import DifferenceScale, Frame, Labels, Name, Names, documented
+from polars_agrel._inference.distributions import t_critical, variance_sum_bounds, z_critical
+from polars_agrel._inference.intervals import require_confidence
+from polars_agrel._ratings.identifiers import look_up
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
-from polars_agrel.continuous._pair import derive_for_pair, paired_values
+from polars_agrel._reduction.detail import Detail
+from polars_agrel.continuous._cells import NO_REPLICATES
+from polars_agrel.continuous._differences import PAIRED, Comparison, Differences
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
-_QUANTITIES = {"bias": 0.0, "lower_limit": -SDS_TO_A_LIMIT, "upper_limit": SDS_TO_A_LIMIT}
+QUANTITIES = {"bias": 0.0, "lower_limit": -SDS_TO_A_LIMIT, "upper_limit": SDS_TO_A_LIMIT}
+"""Each is this many SDs from the bias."""
+PAIR = ("rater_a", "rater_b")
 
 
-@documented()
+@documented(paired=PAIRED)
 def bland_altman(
     frame: Frame,
     *,
+    scale: DifferenceScale = "difference",
     subject: Names = "subject",
     rater: str = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
+    paired: bool | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
     raters: Labels | None = None,
@@ -38,15 +55,23 @@ def bland_altman(
     The limits are the bias ± 1.96 SD. Intervals are on t, with standard error SD / √n for the bias
     and SD · √(1/n + 1.96² / (2 (n − 1))) for a limit.
 
+    With `replicate`, each subject counts once in the bias, and the limits are still those of single
+    readings: SD² is the variance of the subjects' mean differences, plus what averaging took out of it.
+    The limits then have Zou's MOVER intervals.
+
     Returns
     -------
     DataFrame or LazyFrame
-        For each group, the rows `quantity` = bias, lower_limit and upper_limit, with `estimate`,
-        `ci_lower` and `ci_upper` in the rating's units, the counts and `note`.
+        For each group, the rows `quantity` = bias, lower_limit and upper_limit. `estimate`, `ci_lower` and
+        `ci_upper` are for `rater_a` minus `rater_b` in the rating's units, or for a ratio or a percentage.
+        `sd` is that of the differences, or of the ratios' natural logarithms. Then come the counts, `note`
+        and `description`.
 
     References
     ----------
     Bland and Altman (1999), Statistical Methods in Medical Research 8, 135-160.
+    Bland and Altman (2007), Journal of Biopharmaceutical Statistics 17, 571-582.
+    Zou (2013), Statistical Methods in Medical Research 22, 630-642.
 
     Examples
     --------
@@ -56,25 +81,88 @@ def bland_altman(
     >>> datasets.load("judges").agrel.bland_altman(raters=["J1", "J2"])["estimate"].round(2).to_list()
     [5.17, 2.88, 7.46]
     """
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
-    key = {"quantity": pl.Enum(list(_QUANTITIES))}
-    return derive_for_pair(source, "bland_altman", raters, confidence_level, _table, key)
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", replicate=replicate)
+    names = dict.fromkeys(PAIR, source.require_raters("bland_altman"))
+    comparison = Comparison.choose(raters, scale, replicate is not None, paired)
+    confidence = require_confidence(confidence_level)
+    return source.derive(
+        lambda ratings: _table(ratings, comparison, confidence),
+        {"quantity": pl.Enum(list(QUANTITIES))} | names | ESTIMATE | floats("sd") | COUNTS | NOTE,
+        Detail.SUBJECTS,
+        description=_description(comparison, confidence),
+    )
 
 
-def bias_and_limits(groups: Segments, difference: Array) -> tuple[dict[str, Array], Array]:
-    """Each quantity, and the SD of the differences."""
-    bias, sd = groups.mean(difference), np.sqrt(groups.variance(difference))
-    return {name: bias + sds * sd if sds else bias for name, sds in _QUANTITIES.items()}, sd
+def _description(comparison: Comparison, confidence: float) -> str:
+    interval = wording.interval_clause("t" if comparison.paired is None else "t_and_mover", confidence)
+    readings = {None: None, True: wording.PAIRED_READINGS, False: wording.UNPAIRED_READINGS}[
+        comparison.paired
+    ]
+    return wording.describe(
+        wording.BLAND_ALTMAN,
+        wording.DIFFERENCE_SCALES[comparison.scale],
+        interval,
+        wording.design_clause(wording.FIXED_RATERS, readings),
+    )
 
 
-def _table(ratings: Ratings, confidence: float) -> Table:
-    groups, first, second = paired_values(ratings)
-    estimates, sd = bias_and_limits(groups, first - second)
-    n = groups.lengths.astype(float)
-    note = notes([(n == 0, NO_PAIRS), (n == 1, ONE_SUBJECT)])
+def _table(ratings: Ratings, comparison: Comparison, confidence: float) -> Table:
+    differences = Differences(ratings, comparison)
+    counts, n = differences.two.counts, differences.groups.lengths
+    shared = (
+        counts
+        | names_of_pair(ratings, comparison.raters)
+        | {"n_subjects": n, "n_unpaired": counts["n_subjects"] + counts["n_unpaired"] - n}
+        | {"sd": differences.sd, "note": notes(_reasons(differences))}
+    )
     tables = {}
-    for name, estimate in estimates.items():
-        reach = t_critical(n - 1, confidence) * sd * np.sqrt(1 / n + _QUANTITIES[name] ** 2 / (2 * (n - 1)))
-        figures = {"estimate": estimate, "ci_lower": estimate - reach, "ci_upper": estimate + reach}
-        tables[name] = ratings.counts | figures | {"note": note}
+    for name, sds in QUANTITIES.items():
+        estimate = differences.bias + sds * differences.sd if sds else differences.bias
+        below, above = _margins(differences, sds, confidence)
+        figures = {"estimate": estimate, "ci_lower": estimate - below, "ci_upper": estimate + above}
+        tables[name] = shared | {column: comparison.shown(values) for column, values in figures.items()}
     return interleave("quantity", tables)
+
+
+def _margins(differences: Differences, sds: float, confidence: float) -> tuple[Array, Array]:
+    """How far the interval of bias + `sds` SD reaches below it and above it."""
+    between, sd = differences.between, differences.sd
+    of_bias = between.variance / (between.df + 1)
+    if differences.comparison.paired is None or not sds:
+        of_sd = between.variance / (2 * between.df)
+        reach = t_critical(between.df, confidence) * np.sqrt(of_bias + sds**2 * of_sd)
+        return reach, reach
+    inward, outward = (
+        np.sqrt(z_critical(confidence) ** 2 * of_bias + sds**2 * (np.sqrt(bound) - sd) ** 2)
+        for bound in variance_sum_bounds([between, *differences.within], confidence)
+    )
+    return (inward, outward) if sds > 0 else (outward, inward)
+
+
+def _reasons(differences: Differences) -> Reasons:
+    n, paired = differences.groups.lengths, differences.comparison.paired
+    if paired is None:
+        return [(n == 0, NO_PAIRS), *differences.why_undefined(), (n == 1, ONE_SUBJECT)]
+    by_both = "read by both raters" + " in the same round" * paired
+    is_left_out = differences.n_used < differences.two.counts["n_ratings"]
+    return [
+        (n == 0, f"no subject was {by_both}"),
+        *differences.why_undefined(),
+        (n == 1, f"only one subject was {by_both}"),
+        (is_left_out & paired, "readings with no partner in their round are left out"),
+        (differences.n_used == 2 * n, f"{NO_REPLICATES}, so these are the limits without `replicate=`"),
+    ]
+
+
+def names_of_pair(ratings: Ratings, pair: tuple[Any, Any] | None) -> Table:
+    """For each group, as the data spells them. Null where the group has no such rater."""
+    names, (listed_group, code) = ratings.rater_names, ratings.roster
+    assert names is not None
+    nobody = len(names)
+    if pair is not None and len(code):
+        codes = [np.full(ratings.n_groups, own) for own in look_up("raters", pair, names)]
+    else:
+        roster, code = Segments(listed_group, ratings.n_groups), np.append(code, [nobody, nobody])
+        codes = [np.where(roster.lengths > place, code[roster.starts + place], nobody) for place in (0, 1)]
+    names = names.extend_constant(None, 1)
+    return {column: names[own] for column, own in zip(PAIR, codes, strict=True)}

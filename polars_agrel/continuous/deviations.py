@@ -1,44 +1,57 @@
 """The points of a Bland-Altman plot, with the limits of agreement at each."""
 
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
+from polars_agrel._arrays.keys import pack, sort_order
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
     GROUP,
     Table,
     floats,
+    take,
 )
-from polars_agrel._base.vocabulary import DeviationsMethod, Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import (
+    DeviationsMethod,
+    DifferenceScale,
+    Frame,
+    Labels,
+    Name,
+    Names,
+    documented,
+)
 from polars_agrel._ratings.columns import require_free_names
-from polars_agrel._ratings.identifiers import look_up, require_two
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
+from polars_agrel.continuous._differences import PAIRED, Comparison, Differences
 from polars_agrel.continuous._layout import Layout
 from polars_agrel.continuous._loess import smooth
-from polars_agrel.continuous._pair import paired_values
-from polars_agrel.continuous.bland_altman import bias_and_limits
-from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT, deviation_variance
+from polars_agrel.continuous.bland_altman import PAIR, QUANTITIES, names_of_pair
+from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT, deviation_variance, require_design
 
 _FIGURES = floats("mean", "difference", "lower_limit", "upper_limit")
-_PAIR = ("rater_a", "rater_b")
+ROUNDS_OF_PAIR = ("replicate_a", "replicate_b")
 
 
 @documented(
     method='The limits of `limits_of_agreement`; `"loess"` for curves that follow the size of the '
     'measurement; or `"bland_altman"` for the first of two raters minus the second.',
+    paired=PAIRED,
     raters='For `method="bland_altman"`, the two raters. By default each group\'s own two, in sorted order.',
 )
 def deviations(
     frame: Frame,
     *,
     method: DeviationsMethod = "christensen",
+    scale: DifferenceScale = "difference",
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
+    paired: bool | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
     raters: Labels | None = None,
@@ -51,9 +64,11 @@ def deviations(
     Returns
     -------
     DataFrame or LazyFrame
-        A row for each rating: the subject, the rater, `mean`, `difference`, `lower_limit` and
+        A row for each rating: the subject, the rater, any round, `mean`, `difference`, `lower_limit` and
         `upper_limit`. With `method="bland_altman"`, a row for each subject that both raters rated, with
-        `rater_a` and `rater_b` in place of the rater.
+        `rater_a` and `rater_b` in place of the rater. With `replicate`, that is a row for each pair of
+        readings, from the rounds `replicate_a` and `replicate_b`: those of one round if `paired`, and else
+        every combination. With `scale="ratio"`, `difference` is the ratio and `mean` is geometric.
 
     References
     ----------
@@ -71,28 +86,41 @@ def deviations(
     0
     """
     require_choice("method", method, get_args(DeviationsMethod))
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
-    pair, keys = require_two("raters", raters), source.subject_schema()
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", replicate=replicate)
+    columns, keys = source.columns, source.subject_schema()
     if method == "bland_altman":
-        own = dict.fromkeys(_PAIR, source.require_raters('method="bland_altman"')) | _FIGURES
-        require_free_names(list(keys), own)
-        return source.derive(lambda ratings: _of_pair(source, ratings, pair), keys | own, Detail.SUBJECT_IDS)
-    if pair is not None:
-        raise AgrelError(
-            '`raters` is for two raters\' differences; pass method="bland_altman", or leave it out'
+        own = dict.fromkeys(PAIR, source.require_raters('method="bland_altman"'))
+        if columns.occasion is not None:
+            own |= dict.fromkeys(ROUNDS_OF_PAIR, columns.schema[columns.occasion])
+        comparison = Comparison.choose(raters, scale, replicate is not None, paired)
+        require_free_names(list(keys), own | _FIGURES)
+        return source.derive(
+            lambda ratings: _of_pair(source, ratings, comparison), keys | own | _FIGURES, Detail.SUBJECT_IDS
         )
-    if method == "jones":
-        source.require_raters('method="jones"')
-    named = source.columns.rater
-    if named is not None and named not in source.columns.by:
-        keys[named] = source.columns.schema[named]
+    for name, value in {
+        "raters": raters,
+        "scale": None if scale == "difference" else scale,
+        "paired": paired,
+    }.items():
+        if value is not None:
+            raise AgrelError(
+                f'`{name}` is for two raters\' differences; pass method="bland_altman", or leave it out'
+            )
+    require_design(source, method, replicate is not None)
+    for key in (columns.rater, columns.occasion):
+        if key is not None and key not in columns.by:
+            keys[key] = columns.schema[key]
     require_free_names(list(keys), _FIGURES)
 
     def compute(ratings: Ratings) -> Table:
-        table = _from_the_mean(ratings, method) | source.subject_ids(ratings, ratings.units.rows.ids)
-        if named is not None and ratings.rater_names is not None and named in keys:
-            table[named] = ratings.rater_names[ratings.units.rater]
-        return table
+        units = ratings.units
+        table = _from_the_mean(ratings, method) | source.subject_ids(ratings, units.rows.ids)
+        if columns.rater is not None and ratings.rater_names is not None:
+            table[columns.rater] = ratings.rater_names[units.rater]
+        if columns.occasion is None or ratings.occasions is None or units.occasion is None:
+            return table
+        table[columns.occasion] = ratings.occasions[units.occasion]
+        return take(table, sort_order(pack(units.rows.ids, units.rater)))
 
     return source.derive(compute, keys | _FIGURES, Detail.SUBJECT_IDS)
 
@@ -122,24 +150,21 @@ def _local_sd(layout: Layout) -> Array:
     return np.sqrt(np.pi / 2) * fitted
 
 
-def _of_pair(source: Source[Frame], ratings: Ratings, pair: tuple[Any, Any] | None) -> Table:
-    two = ratings.two_raters(pair)
-    groups, first, second = paired_values(two)
-    limits, _ = bias_and_limits(groups, first - second)
-    return (
-        {GROUP: groups.ids, "mean": (first + second) / 2, "difference": first - second}
-        | {name: limits[name][groups.ids] for name in ("lower_limit", "upper_limit")}
-        | source.subject_ids(two, np.flatnonzero(two.units.size == 2))
-        | _names_of_pair(ratings, pair, groups.ids)
+def _of_pair(source: Source[Frame], ratings: Ratings, comparison: Comparison) -> Table:
+    differences = Differences(ratings, comparison)
+    units, rows = differences.two.units, differences.rows
+    unit, first, second = units.rows.ids[rows[0]], units.value[rows[0]], units.value[rows[1]]
+    limits = {
+        name: comparison.shown(differences.bias + QUANTITIES[name] * differences.sd)
+        for name in ("lower_limit", "upper_limit")
+    }
+    table = (
+        take(limits | names_of_pair(ratings, comparison.raters), units.group[unit])
+        | source.subject_ids(differences.two, unit)
+        | {GROUP: units.group[unit], "mean": comparison.mean(first, second)}
+        | {"difference": comparison.shown(comparison.difference(first, second))}
     )
-
-
-def _names_of_pair(ratings: Ratings, pair: tuple[Any, Any] | None, group: Array) -> Table:
-    """As the data spells them, for rows in these groups."""
-    names, (listed_group, code) = ratings.rater_names, ratings.roster
-    assert names is not None
-    if pair is not None and len(group):
-        codes = [np.full(len(group), own) for own in look_up("raters", pair, names)]
-    else:
-        codes = [code[listed_group.searchsorted(group) + place] for place in (0, 1)]
-    return {column: names[own] for column, own in zip(_PAIR, codes, strict=True)}
+    if ratings.occasions is not None and units.occasion is not None:
+        for name, own in zip(ROUNDS_OF_PAIR, rows, strict=True):
+            table[name] = ratings.occasions[units.occasion[own]]
+    return table

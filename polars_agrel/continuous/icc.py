@@ -19,13 +19,14 @@ from polars_agrel._base.results import (
     interleave,
     notes,
 )
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._inference.intervals import require_confidence
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
+from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._icc_bounds import large_sample_bounds, ratio_bounds, satterthwaite_bounds
 from polars_agrel.continuous._layout import NOT_CONVERGED, Layout
+from polars_agrel.continuous._replicated_icc import replicated_icc
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
 FormName = Literal[
@@ -49,6 +50,7 @@ def icc(
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
     ci: _Interval = "mls",
@@ -67,11 +69,14 @@ def icc(
         the interval `ci_lower` to `ci_upper`. `f`, `df1`, `df2` and `p_value` test against zero. `sem` is the
         root of the error variance and `sdc`, the smallest detectable change, is 1.96 √2 `sem`. `k` is the
         harmonic mean of the ratings of a subject. Then come `description`, the counts and `note`.
+        With `replicate`, ICC(2,1) and ICC(3,1) each have the rows `reliability` = inter and intra, from a
+        model with an interaction of subject and rater; `anova` has the tests.
 
     References
     ----------
     Shrout and Fleiss (1979), Psychological Bulletin 86, 420-428.
     McGraw and Wong (1996), Psychological Methods 1, 30-46.
+    Eliasziw, Young, Woodbury and Fryday-Field (1994), Physical Therapy 74, 777-788.
     Ting, Burdick, Graybill, Jeyaratnam and Lu (1990), Journal of Statistical Computation and
     Simulation 35, 135-143.
 
@@ -85,11 +90,13 @@ def icc(
     >>> datasets.load("judges").agrel.icc(form="ICC(A,1)")["sdc"].round(1).item()
     6.9
     """
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", replicate=replicate)
     require_choice("form", form, (*get_args(FormName), None))
     require_choice("ci", ci, ("mls", "classic", None))
     confidence = require_confidence(confidence_level)
     forms = {name: own for name, own in _FORMS.items() if form in (None, name, own.other_name)}
+    if replicate is not None:
+        return replicated_icc(source, forms, pl.Enum(list(_FORMS)), Interval(ci, confidence, None))
     return source.derive(lambda ratings: _table(ratings, forms, ci, confidence), _COLUMNS, Detail.SUBJECTS)
 
 

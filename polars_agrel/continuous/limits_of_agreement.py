@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel._base.errors import require_choice
+from polars_agrel._base import wording
+from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
     COUNTS,
     ESTIMATE,
@@ -16,13 +17,15 @@ from polars_agrel._base.results import (
     interleave,
     notes,
 )
-from polars_agrel._base.vocabulary import Frame, Labels, LimitsMethod, Names, documented
-from polars_agrel._inference.distributions import variance_factors
+from polars_agrel._base.vocabulary import Frame, Labels, LimitsMethod, Name, Names, documented
+from polars_agrel._inference.distributions import variance_sum_bounds
 from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
-from polars_agrel.continuous._layout import Layout
+from polars_agrel.continuous._cells import NO_REPLICATES
+from polars_agrel.continuous._layout import Layout, Term
+from polars_agrel.continuous._replicated import Replicated
 
 SDS_TO_A_LIMIT = 1.96
 """Limits are this many standard deviations out, as in the papers, whatever the confidence level."""
@@ -37,6 +40,7 @@ def limits_of_agreement(
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
     confidence_level: float = 0.95,
@@ -45,13 +49,14 @@ def limits_of_agreement(
 
     Christensen's limits are ±1.96 times the root mean square of those differences, with a
     Graybill-Wang interval. Jones' are ±1.96 √MS_residual, with a chi-square interval. Subjects rated
-    once are left out.
+    once are left out. With `replicate`, Christensen's are for a single reading, and their interval
+    allows for an interaction of subject and rater.
 
     Returns
     -------
     DataFrame or LazyFrame
         For each group, the rows `quantity` = lower_limit and upper_limit, with `estimate`, `ci_lower` and
-        `ci_upper` in the rating's units, the counts and `note`.
+        `ci_upper` in the rating's units, the counts, `note` and `description`.
 
     References
     ----------
@@ -67,12 +72,36 @@ def limits_of_agreement(
     [-4.25, 4.25]
     """
     require_choice("method", method, get_args(LimitsMethod))
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", replicate=replicate)
+    require_design(source, method, replicate is not None)
+    confidence = require_confidence(confidence_level)
+    description = wording.describe(
+        wording.LIMITS_WITH_THE_MEAN[method],
+        wording.interval_clause(
+            "chi_square" if method == "jones" or rater is None else "graybill_wang", confidence
+        ),
+        wording.design_clause(
+            wording.FIXED_RATERS if method == "jones" else None if rater is None else wording.RANDOM_RATERS,
+            None if replicate is None else wording.UNPAIRED_READINGS,
+        ),
+    )
+    return source.derive(
+        lambda ratings: _table(ratings, method, confidence),
+        {"quantity": pl.Enum(_QUANTITIES)} | ESTIMATE | COUNTS | NOTE,
+        Detail.SUBJECTS,
+        description=description,
+    )
+
+
+def require_design(source: Source[Frame], method: str, has_replicates: bool) -> None:
+    if has_replicates:
+        source.require_raters("replicate=")
     if method == "jones":
         source.require_raters('method="jones"')
-    confidence = require_confidence(confidence_level)
-    schema = {"quantity": pl.Enum(_QUANTITIES)} | ESTIMATE | COUNTS | NOTE
-    return source.derive(lambda ratings: _table(ratings, method, confidence), schema, Detail.SUBJECTS)
+        if has_replicates:
+            raise AgrelError(
+                'Jones\' limits take one reading by each rater; with `replicate=`, use method="christensen"'
+            )
 
 
 def deviation_variance(layout: Layout, method: str) -> Array:
@@ -83,30 +112,40 @@ def deviation_variance(layout: Layout, method: str) -> Array:
     return layout.within.sum_sq / layout.subjects.sum(size * (size > 1))
 
 
-def _variance_bounds(layout: Layout, method: str, variance: Array, confidence: float) -> list[Array]:
-    _, rater, residual = layout.two_way
+def _sums_of_squares(layout: Layout, method: str, study: Replicated | None) -> list[Term]:
+    """The independent parts of the variation that the limits are about."""
     if method == "jones":
-        return [variance * factor for factor in variance_factors(residual.df, confidence)]
-    # Graybill and Wang add the two terms' distances to their own bounds in quadrature.
-    distances = [
-        term.sum_sq * (np.array(variance_factors(np.maximum(term.df, 1), confidence)) - 1)
-        for term in (rater, residual)
+        return [layout.two_way.residual]
+    if study is None:
+        return [layout.two_way.rater, layout.two_way.residual]
+    # With unequal cells, the unweighted means tell how the variation between a subject's cells divides.
+    _, rater, interaction, residual = study.table
+    between_cells = np.maximum(layout.within.sum_sq - residual.sum_sq, 0)
+    share = np.nan_to_num(rater.sum_sq / (rater.sum_sq + interaction.sum_sq))
+    return [
+        Term(share * between_cells, rater.df),
+        Term((1 - share) * between_cells, interaction.df),
+        residual,
     ]
-    below, above = np.hypot(*distances) / layout.n_ratings
-    return [variance - below, variance + above]
 
 
 def _table(ratings: Ratings, method: str, confidence: float) -> Table:
     paired = ratings.units.paired
     layout = Layout(ratings if paired is ratings.units else ratings.with_units(paired))
+    study = None if paired.occasion is None else Replicated(layout.ratings)
     variance = deviation_variance(layout, method)
-    limit, nearest, farthest = SDS_TO_A_LIMIT * np.sqrt(
-        [variance, *_variance_bounds(layout, method, variance, confidence)]
-    )
+    divisor = layout.two_way.residual.df if method == "jones" else layout.n_ratings
+    parts = [(term.sum_sq / divisor, term.df) for term in _sums_of_squares(layout, method, study)]
+    limit, nearest, farthest = SDS_TO_A_LIMIT * np.sqrt([variance, *variance_sum_bounds(parts, confidence)])
     reasons = [
         (layout.n_ratings == 0, NO_PAIRS),
         (np.isnan(variance), "raters share too few subjects to leave a residual"),
     ]
+    if study is not None:
+        reasons += [
+            (study.residual.df == 0, f"{NO_REPLICATES}, so these are the limits without `replicate=`"),
+            (study.means.within.df == 0, "no subject has two raters, so these limits are within a rater"),
+        ]
     shared = ratings.counts | {"note": notes(reasons)}
     lower = shared | {"estimate": -limit, "ci_lower": -farthest, "ci_upper": -nearest}
     upper = shared | {"estimate": limit, "ci_lower": nearest, "ci_upper": farthest}

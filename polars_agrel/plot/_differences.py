@@ -7,11 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.results import NO_PAIRS
-from polars_agrel._base.vocabulary import AnyFrame, DeviationsMethod, Labels, Names, documented
+from polars_agrel._base.vocabulary import (
+    AnyFrame,
+    DeviationsMethod,
+    DifferenceScale,
+    Labels,
+    Name,
+    Names,
+    documented,
+)
+from polars_agrel.continuous._differences import PAIRED
+from polars_agrel.continuous.bland_altman import PAIR
 from polars_agrel.continuous.bland_altman import bland_altman as limits_of_pair
-from polars_agrel.continuous.deviations import deviations
+from polars_agrel.continuous.deviations import ROUNDS_OF_PAIR, deviations
 from polars_agrel.continuous.limits_of_agreement import limits_of_agreement
 from polars_agrel.plot._canvas import (
     COLOURS,
@@ -32,22 +42,32 @@ if TYPE_CHECKING:
 _MARKERS = "os^Dv<>PX*"
 _MOST_IN_LEGEND = 30
 _MOST_VECTOR_POINTS = 5000
+_MOST_JOINED = 1000
 _PANEL = (6.2, 4.2)
+_AXES = {
+    "difference": ("Mean of {} and {}", "{} − {}"),
+    "ratio": ("Geometric mean of {} and {}", "{} / {}"),
+    "percent": ("Mean of {} and {}", "{} − {}, % of their mean"),
+}
 
 
 @documented(
     method='That of `deviations`. By default `"bland_altman"` for two raters, and else `"christensen"`.',
     raters="Two raters, for the classic plot of the first minus the second. By default each group's own "
     "two, in sorted order, if none has more.",
+    paired=PAIRED,
 )
 def bland_altman(
     frame: AnyFrame,
     *,
     method: DeviationsMethod | None = None,
     raters: Labels | None = None,
+    scale: DifferenceScale = "difference",
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
+    replicate: Name | None = None,
+    paired: bool | None = None,
     by: Names | None = None,
     missing: Labels | None = None,
     confidence_level: float = 0.95,
@@ -56,7 +76,9 @@ def bland_altman(
     """Differences against means, with the limits of agreement and their confidence bands.
 
     The numbers behind it are those of `deviations`, and of `limits_of_agreement` or, for two raters,
-    `bland_altman`. Up to 30 raters each have a marker and a legend entry.
+    `bland_altman`. Up to 30 raters each have a marker and a legend entry. Ratios have logarithmic axes.
+    With `replicate`, the points are single readings, as the limits are; for two raters, lines join those
+    of a subject to their centre.
 
     Returns
     -------
@@ -74,13 +96,18 @@ def bland_altman(
         "subject": subject,
         "rater": rater,
         "rating": rating,
+        "replicate": replicate,
         "by": by,
         "missing": missing,
     }
-    if raters is not None and method in (None, "christensen"):
+    of_pair: dict[str, Any] = {"raters": raters, "scale": scale, "paired": paired}
+    asks_for_pair = scale != "difference" or paired is not None
+    if (raters is not None and method == "christensen") or (
+        method is None and (raters is not None or asks_for_pair)
+    ):
         method = "bland_altman"
-    points = deviations(ratings, method=method or "christensen", raters=raters, **roles).collect()
-    lines = _lines(ratings, method, raters, roles | {"confidence_level": confidence_level})
+    points = deviations(ratings, method=method or "christensen", **of_pair, **roles).collect()
+    lines = _lines(ratings, method, of_pair, roles | {"confidence_level": confidence_level})
     if method is None and rater is not None and lines["n_raters"].max() == 2:
         return bland_altman(frame, method="bland_altman", confidence_level=confidence_level, ax=ax, **roles)
 
@@ -93,25 +120,31 @@ def bland_altman(
     for panel, (key, own_lines) in zip(axes, groups.items(), strict=True):
         own = drawn.get(key, points.clear())
         if method == "bland_altman":
-            _classic(panel, own, own_lines)
+            _classic(panel, own, own_lines, scale)
         else:
             _by_rater(panel, own, everyone, is_first=panel is axes[0], own_figure=ax is None)
             _against_the_mean(panel, own, None if method == "loess" else own_lines, rating)
         if own.is_empty():
-            say_empty(panel, NO_PAIRS)
-        panel.axhline(0, color=INK, linewidth=0.8, zorder=1)
+            say_empty(panel, own_lines["note"][0] or NO_PAIRS)
+        elif own_lines["estimate"][0] is None and method == "bland_altman":
+            panel.set_title(
+                f"{panel.get_title()}\n{label(own_lines['note'][0], 80)}".strip(), fontsize=9, **PLAIN
+            )
+        panel.axhline(1 if scale == "ratio" else 0, color=INK, linewidth=0.8, zorder=1)
+        if scale == "ratio" and not own.is_empty():
+            _logarithmic_axes(panel)
         panel.spines[["top", "right"]].set_visible(False)
     return figure
 
 
 def _lines(
-    ratings: pl.LazyFrame, method: str | None, raters: Labels | None, options: dict[str, Any]
+    ratings: pl.LazyFrame, method: str | None, of_pair: dict[str, Any], options: dict[str, Any]
 ) -> pl.DataFrame:
     if method == "bland_altman":
-        return limits_of_pair(ratings, raters=raters, **options).collect()
+        return limits_of_pair(ratings, **of_pair, **options).collect()
     if method == "loess":
         # Only its list of groups is wanted, which is cheapest without raters.
-        options = options | {"rater": None}
+        options = options | {"rater": None, "replicate": None}
     return limits_of_agreement(
         ratings, method="jones" if method == "jones" else "christensen", **options
     ).collect()
@@ -124,13 +157,41 @@ def _by_group(table: pl.DataFrame, keys: list[str]) -> dict[tuple[Any, ...], pl.
     return {part.row(0)[: len(keys)]: part for part in table.partition_by(pl.selectors.by_name(keys))}
 
 
-def _classic(ax: Axes, points: pl.DataFrame, lines: pl.DataFrame) -> None:
-    _scatter(ax, points["mean"].to_numpy(), points["difference"].to_numpy(), 0, points.height)
-    _draw_lines(ax, lines, {"Bias": "-", "−1.96 SD": "--", "+1.96 SD": "--"})
+def _classic(ax: Axes, points: pl.DataFrame, lines: pl.DataFrame, scale: str) -> None:
+    x, y = points["mean"].to_numpy(), points["difference"].to_numpy()
+    if ROUNDS_OF_PAIR[0] in points.columns and 0 < points.height <= _MOST_JOINED:
+        _join_readings(ax, points, is_logarithmic=scale == "ratio")
+    _scatter(ax, x, y, 0, points.height)
+    _draw_lines(ax, lines, {"Bias": "-", "−1.96 SD": "--", "+1.96 SD": "--"}, scale)
     if points.height:
-        first, second = (label(points[name][0], 30, 1) for name in ("rater_a", "rater_b"))
-        ax.set_xlabel(f"Mean of {first} and {second}", **PLAIN)
-        ax.set_ylabel(f"{first} − {second}", **PLAIN)
+        first, second = (label(points[name][0], 30, 1) for name in PAIR)
+        across, up = (text.format(first, second) for text in _AXES[scale])
+        ax.set_xlabel(across, **PLAIN)
+        ax.set_ylabel(up, **PLAIN)
+
+
+def _join_readings(ax: Axes, points: pl.DataFrame, *, is_logarithmic: bool) -> None:
+    from matplotlib.collections import LineCollection
+
+    subject = pl.selectors.by_name(points.columns[: points.columns.index(PAIR[0])])
+    subjects = Segments.of_runs(points.select(pl.struct(subject).is_first_distinct()).to_series().to_numpy())
+    ends = points.select("mean", "difference").to_numpy()
+    centres = subjects.sum(np.log(ends) if is_logarithmic else ends) / subjects.lengths[:, None]
+    centres = (np.exp(centres) if is_logarithmic else centres)[subjects.ids]
+    spokes = list(np.stack((ends, centres), axis=1))
+    ax.add_collection(LineCollection(spokes, colors=COLOURS[0], linewidths=0.7, alpha=0.4, zorder=1))
+
+
+def _logarithmic_axes(ax: Axes) -> None:
+    """With plain numbers at the ticks, however short the range."""
+    from matplotlib import ticker
+
+    ax.set(xscale="log", yscale="log")
+    for axis, (low, high) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
+        multiples = (1, 2, 5) if high < 1000 * low else (1,)
+        axis.set_major_locator(ticker.AutoLocator() if high < 10 * low else ticker.LogLocator(subs=multiples))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
+        axis.set_minor_locator(ticker.NullLocator())
 
 
 def _against_the_mean(ax: Axes, points: pl.DataFrame, lines: pl.DataFrame | None, rating: str) -> None:
@@ -209,7 +270,7 @@ def _legend(ax: Axes, names: list[Any], *, for_figure: bool) -> None:
         text.set(text=label(name, 24, 1), **PLAIN)
 
 
-def _draw_lines(ax: Axes, lines: pl.DataFrame, styles: dict[str, str]) -> None:
+def _draw_lines(ax: Axes, lines: pl.DataFrame, styles: dict[str, str], scale: str = "difference") -> None:
     """`styles` has a name and a line style for each row."""
     for (name, style), line in zip(styles.items(), lines.iter_rows(named=True), strict=True):
         if (value := line["estimate"]) is None:
@@ -218,5 +279,8 @@ def _draw_lines(ax: Axes, lines: pl.DataFrame, styles: dict[str, str]) -> None:
         if line["ci_lower"] is not None:
             ax.axhspan(line["ci_lower"], line["ci_upper"], color=INK, alpha=0.1, linewidth=0, zorder=0)
         shown = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-        text = f"{name}\n{shown}".replace("-", "−")
+        if scale == "ratio":
+            # Near 1, three digits would show little of the ratio.
+            shown = f"{value:.3f}" if 0.5 < value < 2 else shown
+        text = f"{name}\n{shown}{'%' * (scale == 'percent')}".replace("-", "−")
         ax.text(1.01, value, text, transform=ax.get_yaxis_transform(), va="center", fontsize=8, color=INK)

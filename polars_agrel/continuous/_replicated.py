@@ -1,0 +1,102 @@
+"""The two-way model with an interaction, for raters who read subjects more than once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.caching import cached_property
+from polars_agrel._base.results import Reasons
+from polars_agrel._ratings.model import Ratings
+from polars_agrel.continuous._cells import NO_REPLICATES, Cells
+from polars_agrel.continuous._interaction_reml import interaction_variances
+from polars_agrel.continuous._layout import Layout, Term
+
+
+class ReplicatedTable(NamedTuple):
+    subject: Term
+    rater: Term
+    interaction: Term
+    residual: Term
+
+
+class Components(NamedTuple):
+    subject: Array
+    rater: Array
+    interaction: Array
+    residual: Array
+    failed: Array
+    """Where REML's search did not converge."""
+
+
+class _CellMeans(Layout):
+    """Its residual is the interaction, plus what is left of the error in a cell's mean."""
+
+    def __init__(self, cells: Cells) -> None:
+        super().__init__(cells.means)
+        self._cells = cells
+
+    @cached_property
+    def is_complete(self) -> Array:
+        """A cell with fewer readings than another has a gap too."""
+        groups, size = self._cells.groups, self._cells.size
+        is_even = groups.sum(size != groups.first(size).repeat(groups.lengths)) == 0
+        return is_even & (self.n_ratings == self.n_subjects * self.n_raters)
+
+
+class Replicated:
+    def __init__(self, ratings: Ratings) -> None:
+        self.cells = cells = Cells(ratings)
+        self.means = _CellMeans(cells)
+        self.n_readings = cells.groups.sum(cells.size)
+        self.residual = self.means.term(
+            cells.groups.sum(cells.sum_sq), self.n_readings - cells.groups.lengths
+        )
+
+    @cached_property
+    def per_cell(self) -> Array:
+        """The harmonic mean of the readings in a cell."""
+        groups = self.cells.groups
+        harmonic = groups.lengths / groups.sum(1 / self.cells.size)
+        return np.where(self.means.is_complete, self.n_readings / groups.lengths, harmonic)
+
+    @cached_property
+    def table(self) -> ReplicatedTable:
+        """The analysis of unweighted means, which is the classic one where cells are equally full."""
+        subject, rater, interaction = (
+            Term(np.nan_to_num(self.per_cell) * term.sum_sq, term.df) for term in self.means.two_way
+        )
+        return ReplicatedTable(subject, rater, interaction, self.residual)
+
+    @cached_property
+    def components(self) -> Components:
+        """From mean squares where the design is complete, and by REML where it has gaps."""
+        means, error = self.means, self.residual.mean_sq
+        has_gaps = ~means.is_complete & (self.table.interaction.df > 0)
+        # Where readings repeat exactly, the cells' means are all the data, and have a plain two-way model.
+        subject, rater, of_cell, failed = means.variances_with_gaps_in(has_gaps & (error == 0))
+        found = np.array([subject, rater, of_cell - error / self.per_cell, error])
+        wanted = has_gaps & (error > 0)
+        if means.crossed is not None and wanted.any():
+            gaps = ~means.is_complete
+            size = self.cells.size[gaps.repeat(self.cells.groups.lengths)]
+            within = Term(self.residual.sum_sq[gaps], self.residual.df[gaps])
+            reml, unsure = interaction_variances(means.crossed, size, within, wanted[gaps])
+            found[:, wanted], failed[wanted] = reml[:, wanted[gaps]], unsure[wanted[gaps]]
+        found[:3, np.isnan(found[:3]).any(axis=0)] = np.nan
+        return Components(found[0], found[1], found[2], found[3], failed)
+
+    def why_no_model(self) -> Reasons:
+        means = self.means
+        return [
+            (self.residual.df == 0, f"{NO_REPLICATES}; leave out `replicate=`"),
+            (means.n_raters == 1, "there is only one rater; name the rounds' column in `rater=` instead"),
+            (means.n_subjects == 1, "there is only one subject"),
+            (
+                self.table.interaction.df == 0,
+                "raters share too few subjects to tell their effects from the interaction",
+            ),
+            (np.sum([term.sum_sq for term in self.table], axis=0) == 0, "all ratings are the same"),
+        ]
