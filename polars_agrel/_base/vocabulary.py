@@ -26,6 +26,10 @@ Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | None"
 Level = Literal["nominal", "ordinal", "interval", "ratio", "jaccard", "masi"]
 IntervalName: TypeAlias = Literal["adjusted", "jackknife", "wald", "bootstrap"] | None
 ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss"]
+FormName = Literal[
+    "ICC(1,1)", "ICC(2,1)", "ICC(3,1)", "ICC(1,k)", "ICC(2,k)", "ICC(3,k)",
+    "ICC(1)", "ICC(A,1)", "ICC(C,1)", "ICC(k)", "ICC(A,k)", "ICC(C,k)",
+]  # fmt: skip
 Unpaired = Literal["drop", "keep"]
 Pool = Literal["subjects", "pairs"]
 LimitsMethod = Literal["christensen", "jones"]
@@ -56,7 +60,8 @@ MEANINGS = {
     "population": "The number of subjects that each group's were drawn from, where it is finite.",
     "scale": "How two raters are compared: the first minus the second, the first over the second, or their "
     "difference as a percentage of their mean.",
-    "coefficient": "The name of an agreement coefficient.",
+    "coefficient": 'The name of an agreement coefficient or, for measurements, `"icc"` or `"concordance"`.',
+    "form": 'Which ICC, by either name, such as `"ICC(2,1)"` or `"ICC(A,1)"`. `coefficient="icc"` needs it.',
     "ci": "The kind of confidence interval, or `None` for no interval and no standard error.",
     "confidence_level": "The coverage to aim for, between 0 and 1.",
     "n_resamples": "The number of bootstrap resamples.",

@@ -19,7 +19,7 @@ from polars_agrel._arrays.segments import Array, Segments, sparse_rows
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import Reasons
 from polars_agrel._inference.jackknife import jackknife_error
-from polars_agrel._inference.statistic import DefaultInterval, Statistic
+from polars_agrel._inference.statistic import DefaultInterval, SampledRaters, Statistic
 from polars_agrel._inference.totals import Amount, Removal
 from polars_agrel._inference.vectors import Entries
 
@@ -66,6 +66,10 @@ class Clustered(Statistic):
         clustered = cls(inner, Segments(group[examples], inner.groups.n), frequency, members)
         clustered.labels = cluster[examples]
         return clustered
+
+    def of_another(self, inner: Statistic) -> Clustered:
+        """The same clusters, for another statistic with the same rows."""
+        return Clustered(inner, self.groups, self.frequency, self.members)
 
     def merged(self) -> Clustered:
         """With one row for all the clusters that hold the same subjects."""
@@ -168,11 +172,18 @@ class Clustered(Statistic):
     def height(self) -> int:
         return max(len(self.frequency), self.inner.height)
 
+    def efficiency(self, value: Array) -> Array | float:
+        return self.inner.efficiency(value)
+
+    def sampled_raters(self, studies: Segments, confidence: float) -> SampledRaters | None:
+        return self.inner.sampled_raters(studies, confidence)
+
     def why_undefined(self) -> Reasons:
         return self.inner.why_undefined()
 
     def why_no_interval(self) -> Reasons:
         return [
+            *self.inner.why_no_interval(),
             *super().why_no_interval(),
             (self.n_units == 1, "no interval, because there is only one cluster"),
         ]

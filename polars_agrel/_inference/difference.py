@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from polars_agrel._inference.statistic import Statistic
 
 # Beyond this many standard deviations, at a p-value of 1e-197, the quantiles of t lose their accuracy.
 _GREATEST_Z = 30.0
+# Stands in for an infinite bound, which would stop the search.
+_FAR_FROM_ZERO = 100.0
 
 
 class Arm(NamedTuple):
@@ -143,23 +146,29 @@ class Mover:
         )
 
         def combined(a: Array, b: Array) -> Array:
-            return np.sqrt(np.maximum(a * a + b * b - 2 * self.correlation * a * b, 0))
+            square = a * a + b * b - 2 * self.correlation * a * b
+            return np.where(np.isinf(a + b), np.inf, np.sqrt(np.maximum(square, 0)))
 
         return self.estimate - combined(second_down, first_up), self.estimate + combined(
             second_up, first_down
         )
 
     def p_value(self) -> Array:
-        from scipy.optimize.elementwise import find_root
+        return inverted_p_value(self.bounds, len(self.estimate))
 
-        every = np.arange(len(self.estimate))
 
-        def clearance(z: Array | float, unsettled: Array) -> Array:
-            tail = np.full(len(every), 0.5)
-            tail[unsettled] = special.ndtr(-z)
-            lower, upper = self.bounds(tail)
-            return np.maximum(lower, -upper)[unsettled]
+def inverted_p_value(bounds: Callable[[Array], tuple[Array, Array]], n_groups: int) -> Array:
+    """One minus the confidence at which the interval reaches zero. `bounds` takes a tail for each group."""
+    from scipy.optimize.elementwise import find_root
 
-        z = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11}).x
-        always, never = clearance(0.0, every) <= 0, clearance(_GREATEST_Z, every) > 0
-        return z_test(np.where(always, 0, np.where(never, np.inf, z)))
+    every = np.arange(n_groups)
+
+    def clearance(z: Array | float, unsettled: Array) -> Array:
+        tail = np.full(len(every), 0.5)
+        tail[unsettled] = special.ndtr(-z)
+        lower, upper = bounds(tail)
+        return np.maximum(np.maximum(lower, -upper), -_FAR_FROM_ZERO)[unsettled]
+
+    z = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11}).x
+    always, never = clearance(0.0, every) <= 0, clearance(_GREATEST_Z, every) > 0
+    return z_test(np.where(always, 0, np.where(never, np.inf, z)))

@@ -9,13 +9,13 @@ from scipy import special
 from polars_agrel._arrays.segments import Array
 
 
-def _once_each(function: Callable[..., Array], *degrees: Array) -> Array:
+def _once_each(function: Callable[..., Array], share: float | Array, *degrees: Array) -> Array:
     """Quantiles are slow, and groups mostly share their degrees of freedom."""
-    if len(degrees[0]) < 16:
-        return function(*degrees)
+    if len(degrees[0]) < 16 or np.ndim(share):
+        return function(*degrees, share)
     key = degrees[0] if len(degrees) == 1 else degrees[0] + 1j * degrees[1]
     _, examples, ids = np.unique(key, return_index=True, return_inverse=True)
-    return function(*(df[examples] for df in degrees))[ids]
+    return function(*(df[examples] for df in degrees), share)[ids]
 
 
 def z_critical(confidence: Any) -> Any:
@@ -23,26 +23,21 @@ def z_critical(confidence: Any) -> Any:
 
 
 def t_quantile(df: Array, share: float | Array) -> Array:
-    if isinstance(share, np.ndarray):
-        return special.stdtrit(df, share)
-    return _once_each(lambda distinct: special.stdtrit(distinct, share), df)
+    return _once_each(special.stdtrit, share, df)
 
 
 def t_critical(df: Array, confidence: float) -> Array:
     return -t_quantile(df, (1 - confidence) / 2)
 
 
-def f_quantile(df1: Array, df2: Array, share: float) -> Array:
-    return _once_each(lambda first, second: special.fdtri(first, second, share), df1, df2)
+def f_quantile(df1: Array, df2: Array, share: float | Array) -> Array:
+    return _once_each(special.fdtri, share, df1, df2)
 
 
-def variance_factors(df: Array, confidence: float) -> tuple[Array, Array]:
+def variance_factors(df: Array, confidence: float | Array) -> tuple[Array, Array]:
     """What a mean square is multiplied by to give the lower and upper limits of its expectation."""
     tail = (1 - confidence) / 2
-    return (
-        df / _once_each(lambda distinct: special.chdtri(distinct, tail), df),
-        df / _once_each(lambda distinct: special.chdtri(distinct, 1 - tail), df),
-    )
+    return df / _once_each(special.chdtri, tail, df), df / _once_each(special.chdtri, 1 - tail, df)
 
 
 def variance_sum_bounds(parts: Sequence[tuple[Array, Array]], confidence: float) -> tuple[Array, Array]:

@@ -17,13 +17,15 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1)
     sites = Segments(studies.ids[usable], studies.n)
     n, estimate = statistic.n_subjects[usable], statistic.estimate[usable]
-    of_every_site, factor = statistic.information()
-    information = of_every_site[usable]
     df = np.where(sites.lengths > 1, sites.lengths - 1, np.nan)
 
     def weighted_mean(values: Array, weight: Array) -> Array:
         known = ~np.isnan(values)
         return sites.sum(np.where(known, weight * values, 0)) / sites.sum(weight * known)
+
+    of_every_site, factor = statistic.information()
+    of_every_site = of_every_site * statistic.efficiency(weighted_mean(estimate, n)[studies.ids])
+    information = of_every_site[usable]
 
     def common_variance(errors: Array) -> Array:
         return weighted_mean(information * errors[usable] ** 2, np.minimum(n - 1, _FULL_SAY))
@@ -32,7 +34,9 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     if not (variance > 0).all():
         # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
         variance = np.where(variance > 0, variance, common_variance(statistic.least_error()))
-    precision = information / variance[sites.ids]
+    raters = statistic.sampled_raters(studies, confidence)
+    from_raters = np.zeros(len(usable)) if raters is None else raters.variance
+    precision = 1 / (variance[sites.ids] / information + from_raters[usable])
     q = sites.sum(precision * (estimate - weighted_mean(estimate, precision)[sites.ids]) ** 2) + 0 * df
     total = sites.sum(precision)
     tau_squared = np.maximum(q - df, 0) / (total - sites.sum(precision**2) / total)
@@ -43,10 +47,17 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     scatter = sites.sum(weight * (estimate - mean[sites.ids]) ** 2) / df
     reach = t_critical(df, confidence) * np.sqrt(np.maximum(scatter, 1) / sites.sum(weight))
     # Each site's bias is of order 1/n and does not average out, while the interval keeps narrowing.
+    beyond_subjects = between[studies.ids] + from_raters
     biases = _bias_of_terms(
-        statistic, mean[studies.ids], of_every_site / variance[studies.ids], factor, between[studies.ids]
+        statistic, mean[studies.ids], of_every_site / variance[studies.ids], factor, beyond_subjects
     )
     bias = sites.sum(biases[usable]) / sites.sum(weight)
+    below = above = reach
+    if raters is not None:
+        # Raters who work at several sites do not average out, and the sites' scatter does not show them.
+        own = np.sqrt(weighted_mean(1 - weight * from_raters[usable], weight)) * reach
+        below, above = (np.maximum(reach, np.hypot(own, side)) for side in (raters.below, raters.above))
+        bias = bias + raters.bias
     lowest = sites.min(statistic.lowest[usable])
 
     left_out = studies.lengths - sites.lengths
@@ -60,8 +71,8 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     ]
     return {
         "estimate": mean,
-        "ci_lower": np.maximum(mean - np.maximum(bias, 0) - reach, lowest),
-        "ci_upper": np.minimum(mean - np.minimum(bias, 0) + reach, 1),
+        "ci_lower": np.maximum(mean - np.maximum(bias, 0) - below, lowest),
+        "ci_upper": np.minimum(mean - np.minimum(bias, 0) + above, 1),
         "q": q,
         "df": df,
         "p_value": chi_square_test(q, df),

@@ -39,6 +39,17 @@ class Bounds(NamedTuple):
     """Of `se`, where they may differ from the statistic's."""
 
 
+class SampledRaters(NamedTuple):
+    """What a statistic of a pool of raters owes to the raters that its sites happened to have."""
+
+    variance: Array
+    """For each site, the part that it does not share with the others. The rest are for each study."""
+    bias: Array
+    below: Array
+    """How far this alone puts the lower bound from the sites' mean."""
+    above: Array
+
+
 class Statistic(ABC):
     """One value for each group, from rows that each stand for `frequency` alike sampling units."""
 
@@ -117,6 +128,13 @@ class Statistic(ABC):
     def information(self) -> tuple[Array, Array | float]:
         """What each group's precision is proportional to, and how deleting each unit multiplies that."""
         return self.n_subjects, 1.0
+
+    def efficiency(self, value: Array) -> Array | float:
+        """What multiplies each group's information, if its true value is this."""
+        return 1.0
+
+    def sampled_raters(self, studies: Segments, confidence: float) -> SampledRaters | None:
+        return None
 
     def least_error(self) -> Array:
         """A standard error to go by where no subject makes any difference to the estimate."""

@@ -28,8 +28,8 @@ def require_one_scale(ratings: Ratings, statistic: str) -> None:
 
 
 def with_shared_scales(ratings: Ratings, study: Array) -> Ratings:
-    """The groups of each study take all their labels together as their scale."""
-    if ratings.is_declared:
+    """The groups of each study take all their labels together as their scale. Measurements have none."""
+    if ratings.is_declared or ratings.units.value.dtype.kind == "f":
         return ratings
     own = ratings.scales
     shared = GroupScales.of(ratings.labels, False, study[own.entries.ids], own.category, len(study))

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
@@ -189,6 +190,9 @@ class Measure:
             "subjects rated once count in the category shares" if self.keep_unpaired else None,
         ]
 
+    def samples_raters(self, ci: str | None) -> bool:
+        return self.design.random_raters
+
     def describe(self, interval: Interval) -> str:
         return describe(*self.clauses, *interval.clauses)
 
@@ -248,6 +252,21 @@ class Measure:
         counts = design_counts(ratings, design)
         n_sampled = counts["n_subjects"] + self.keep_unpaired * counts["n_unpaired"]
         return Allowance.of(1 - n_sampled / (design.population or np.inf), raters)
+
+    def agreement_of_each_rater(self, ratings: Ratings) -> Array:
+        """For each entry of the roster, the mean share of the other ratings that agree with the rater's."""
+        units, coefficient = ratings.units.paired, self.coefficient(ratings)
+        member, subjects = (
+            Segments(ratings.roster_entries(units), len(ratings.roster[0])),
+            coefficient.subjects,
+        )
+        cell = factorize(pack(units.rows.ids, units.value))[0]
+        spread = coefficient.metric.spread(subjects.cells, subjects.slot, subjects.count)
+        distance = spread[cell] / (subjects.size - 1)[units.rows.ids]
+        return 1 - member.sum(units.row_frequency * distance) / member.sum(units.row_frequency)
+
+    def remarks_on_each_rater(self, ratings: Ratings) -> Reasons:
+        return []
 
     def without_each_rater(self, ratings: Ratings) -> Array:
         """A value for each entry of the roster, on the scale as it is with all raters."""

@@ -10,7 +10,7 @@ from polars_agrel.continuous._layout import TwoWay, Variances
 
 
 def ratio_bounds(
-    subject: Array, error: Array, size: Array, df: tuple[Array, Array], confidence: float
+    subject: Array, error: Array, size: Array, df: tuple[Array, Array], confidence: float | Array
 ) -> list[Array]:
     """For subject / (subject + error), from the F distribution; exact in a balanced design."""
     between = size * subject + error
@@ -18,25 +18,30 @@ def ratio_bounds(
     return [(bound - error) / (bound + (size - 1) * error) for bound in scaled]
 
 
-def satterthwaite_bounds(anova: TwoWay, estimate: Array, confidence: float) -> list[Array]:
-    """Shrout and Fleiss' bounds for absolute agreement in a complete design."""
+def satterthwaite_bounds(
+    anova: TwoWay, estimate: Array, confidence: float | Array, inflation: float | Array
+) -> list[Array]:
+    """Shrout and Fleiss' bounds for absolute agreement in a complete design.
+
+    The degrees of freedom that come from subjects are divided by `inflation`.
+    """
     subject, rater, error = (term.mean_sq for term in anova)
     n, k = anova.subject.df + 1, anova.rater.df + 1
     from_raters, from_error = k * estimate * rater, (n * (1 + (k - 1) * estimate) - k * estimate) * error
     df = (from_raters + from_error) ** 2 / (
-        from_raters**2 / anova.rater.df + from_error**2 / anova.residual.df
+        from_raters**2 / anova.rater.df + from_error**2 * inflation / anova.residual.df
     )
     # With no error of either kind the bounds are 1, whatever the degrees of freedom.
     df = np.where(rater + error == 0, 1, df)
     scaled = (
-        subject / f_quantile(anova.subject.df, df, share)
+        subject / f_quantile(anova.subject.df / inflation, df, share)
         for share in ((1 + confidence) / 2, (1 - confidence) / 2)
     )
     return [n * (bound - error) / (n * bound + k * rater + (k * n - k - n) * error) for bound in scaled]
 
 
 def large_sample_bounds(
-    anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], confidence: float
+    anova: TwoWay, variances: Variances, sizes: tuple[Array, Array], confidence: float | Array
 ) -> list[Array]:
     """Absolute agreement, from the mean squares of subjects, raters and the residual."""
     per_subject, per_rater = sizes
@@ -47,7 +52,7 @@ def large_sample_bounds(
 
 
 def inverted_bounds(
-    fixed: Array, slope: Array, signs: tuple[int, ...], df: list[Array], confidence: float
+    fixed: Array, slope: Array, signs: tuple[int, ...], df: list[Array], confidence: float | Array
 ) -> list[Array]:
     """For signal / (signal + error): the modified large-sample bounds of Ting and others (1990), inverted.
 
@@ -74,7 +79,7 @@ def inverted_bounds(
     return found
 
 
-def _ting_form(df: list[Array], signs: list[int], side: int, confidence: float) -> Array:
+def _ting_form(df: list[Array], signs: list[int], side: int, confidence: float | Array) -> Array:
     """The matrix of V for terms with these signs: Ting's G², H² and their cross terms."""
     form = np.zeros((len(df), len(df), len(df[0])))
     for i, sign in enumerate(signs):

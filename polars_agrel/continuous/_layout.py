@@ -47,6 +47,13 @@ class Variances(NamedTuple):
     """Where REML's search did not converge."""
 
 
+def moment_variances(
+    subject: Array, rater: Array, residual: Array, n: Array, k: Array
+) -> tuple[Array, Array, Array]:
+    """From the mean squares of a complete design of `n` subjects and `k` raters."""
+    return (subject - residual) / k, (rater - residual) / n, residual
+
+
 class Noise:
     """Tells a sum of squares that is zero but for rounding from one that is small."""
 
@@ -81,7 +88,7 @@ class Layout:
         return Term(self._noise.cleaned(sum_sq, self._total) * (df > 0), np.maximum(df, 0))
 
     @cached_property
-    def _raters(self) -> tuple[Segments, Segments]:
+    def raters(self) -> tuple[Segments, Segments]:
         """The rater of each rating, numbered across groups, and the group of each rater."""
         group = self.ratings.roster[0]
         return Segments(self.ratings.roster_entries(self.units), len(group)), Segments(group, self.subjects.n)
@@ -101,7 +108,13 @@ class Layout:
             return None
         groups, rows = self._rows.items_of(np.flatnonzero(~self.is_complete))
         swap = (self.n_raters > self.n_subjects)[~self.is_complete]
-        return Crossed(groups, self.units.rows.ids[rows], self._raters[0].ids[rows], self.value[rows], swap)
+        return Crossed(groups, self.units.rows.ids[rows], self.raters[0].ids[rows], self.value[rows], swap)
+
+    @cached_property
+    def rater_offsets(self) -> Array:
+        """Where the design is complete."""
+        by_rater, raters = self.raters
+        return by_rater.sum(self.deviation) / self.n_subjects[raters.ids]
 
     @cached_property
     def two_way(self) -> TwoWay:
@@ -109,8 +122,7 @@ class Layout:
         if not self.has_raters:
             nothing = Term(0 * self.n_ratings, 0 * self.n_ratings)
             return TwoWay(nothing, self.within, nothing)
-        by_rater, raters = self._raters
-        bias = by_rater.sum(self.deviation) / self.n_subjects[raters.ids]
+        (by_rater, raters), bias = self.raters, self.rater_offsets
         residual = self._rows.sum((self.deviation - bias.take(by_rater.ids)) ** 2)
         sums = np.array([self.between.sum_sq, self.n_subjects * raters.sum(bias**2), residual])
         components = np.minimum(self.n_ratings, 1)
@@ -132,9 +144,7 @@ class Layout:
     def variances_with_gaps_in(self, wanted: Array) -> Variances:
         """Groups with gaps that are not `wanted` are left unfitted."""
         subject, rater, residual = (term.mean_sq for term in self.two_way)
-        found = np.array(
-            [(subject - residual) / self.n_raters, (rater - residual) / self.n_subjects, residual]
-        )
+        found = np.array(moment_variances(subject, rater, residual, self.n_subjects, self.n_raters))
         failed = np.zeros(self.subjects.n, bool)
         if self.crossed is not None and wanted.any():
             gaps = ~self.is_complete
@@ -144,7 +154,7 @@ class Layout:
             fitted = wanted & ~np.isnan(residual) & ~only_subjects & ~only_raters
             found[:, gaps], failed[gaps] = crossed_variances(self.crossed, fitted[gaps])
             found[2] *= residual > 0
-            by_rater, raters = self._raters
+            by_rater, raters = self.raters
             nothing = 0 * residual
             found = np.where(
                 gaps & only_raters,
@@ -173,6 +183,11 @@ class Layout:
         return (
             self.subjects.sum(self.units.size != self.subjects.first(self.units.size)[self.units.group]) == 0
         )
+
+    @cached_property
+    def harmonic_size(self) -> Array:
+        harmonic = self.n_subjects / self.subjects.sum(1 / self.units.size)
+        return np.where(self.is_balanced, self.n_ratings / self.n_subjects, harmonic)
 
     @cached_property
     def one_way(self) -> Variances:

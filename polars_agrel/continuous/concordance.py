@@ -1,22 +1,27 @@
 """Lin's concordance correlation."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
 import numpy as np
 
-from polars_agrel._base.results import (
-    NO_PAIRS,
-    ONE_SUBJECT,
-    Table,
-    notes,
-)
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._inference.distributions import z_critical
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.results import COUNTS, ESTIMATE, NOTE, Table, notes
+from polars_agrel._base.vocabulary import Frame, Labels, Names, Seed, documented
+from polars_agrel._base.wording import describe
+from polars_agrel._inference.design import Design
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._ratings.identifiers import require_two
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
-from polars_agrel.continuous._layout import Noise
-from polars_agrel.continuous._pair import derive_for_pair, paired_values
+from polars_agrel._reduction.units import Units
+from polars_agrel.continuous._lin import Concordance
+from polars_agrel.continuous._measure import MeasurementMeasure, cluster_column, clusters_of
 
 
-@documented()
+@documented(ci='`"fisher"` for Lin\'s interval, `"bootstrap"`, or `None` for no interval.')
 def concordance(
     frame: Frame,
     *,
@@ -24,9 +29,13 @@ def concordance(
     rater: str = "rater",
     rating: str = "rating",
     by: Names | None = None,
+    cluster: Names | None = None,
     missing: Labels | None = None,
     raters: Labels | None = None,
+    ci: Literal["fisher", "bootstrap"] | None = "fisher",
     confidence_level: float = 0.95,
+    n_resamples: int = 2000,
+    rng: Seed = None,
 ) -> Frame:
     """Lin's concordance correlation: how closely two raters' values follow the line of equality.
 
@@ -36,7 +45,8 @@ def concordance(
     Returns
     -------
     DataFrame or LazyFrame
-        A row for each group: `estimate`, from −1 to 1, `ci_lower`, `ci_upper`, the counts and `note`.
+        A row for each group: `estimate`, from −1 to 1, `ci_lower`, `ci_upper`, the counts, `note` and
+        `description`.
 
     References
     ----------
@@ -50,38 +60,53 @@ def concordance(
     >>> round(datasets.load("judges").agrel.concordance(raters=["J1", "J4"])["estimate"].item(), 2)
     0.61
     """
-    source = Source(frame, subject, rater, rating, by, None, missing, "measurements")
-    return derive_for_pair(source, "concordance", raters, confidence_level, _concordance_table, {})
+    source = Source(frame, subject, rater, rating, by, None, missing, "measurements", cluster=cluster)
+    design = Design(clustered=bool(source.columns.cluster))
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng, ("fisher", "bootstrap", None), design)
+    measure = PairConcordance.choose(source, raters)
+    return source.derive(
+        lambda ratings: measure.table(ratings, interval),
+        ESTIMATE | COUNTS | NOTE | cluster_column(design),
+        measure.detail,
+        in_blocks=interval.is_quick,
+        description=describe(*measure.clauses, *measure.interval_clauses(interval, "fisher")),
+    )
 
 
-def _concordance_table(ratings: Ratings, confidence: float) -> Table:
-    groups, first, second = paired_values(ratings)
-    n, noise = groups.lengths, Noise(np.abs(groups.first(first)), groups.lengths)
-    x, y = groups.centred(first), groups.centred(second)
-    var_x, var_y = (noise.cleaned(groups.sum(values**2)) / n for values in (x, y))
-    shift = noise.cleaned(n * groups.mean(first - second) ** 2) / n
-    total = var_x + var_y + shift
-    estimate = np.clip(2 * groups.mean(x * y) * (var_x * var_y > 0) / total, -1, 1)
-    estimate[n < 2] = np.nan
-    # Lin's variance, in terms that stay finite when the correlation is zero.
-    accuracy, offset = 2 * np.sqrt(var_x * var_y) / total, 2 * shift / total
-    room = 1 - estimate**2
-    variance = (accuracy**2 - estimate**2) / room + estimate**2 * offset * (
-        2 * (1 - estimate) - offset / 2
-    ) / room**2
-    reach = z_critical(confidence) * np.sqrt(np.where(room < 1e-14, 0, np.maximum(variance, 0)) / (n - 2))
-    reach[(n < 3) | (accuracy == 0)] = np.nan
-    reasons = [
-        (n == 0, NO_PAIRS),
-        (n == 1, ONE_SUBJECT),
-        (total == 0, "all ratings are the same"),
-        (accuracy == 0, "no interval, because one rater's values are all the same"),
-        (n == 2, "no interval, because only two subjects were rated twice"),
-    ]
-    lower, upper = (np.tanh(np.arctanh(estimate) + sign * reach) for sign in (-1, 1))
-    return ratings.counts | {
-        "estimate": estimate,
-        "ci_lower": lower,
-        "ci_upper": upper,
-        "note": notes(reasons),
-    }
+@dataclass(frozen=True)
+class PairConcordance(MeasurementMeasure):
+    raters: tuple[Any, Any] | None
+    title = "Lin's concordance correlation"
+
+    @classmethod
+    def choose(cls, source: Source[Any], raters: Labels | None) -> PairConcordance:
+        source.require_raters("concordance")
+        return cls(require_two("raters", raters))
+
+    @property
+    def clauses(self) -> list[str | None]:
+        return [self.title]
+
+    def select(self, ratings: Ratings) -> Ratings:
+        return ratings.two_raters(self.raters)
+
+    def entering(self, ratings: Ratings) -> Units:
+        return ratings.units.paired
+
+    def of_subjects(self, ratings: Ratings) -> Concordance:
+        return Concordance(ratings)
+
+    def without_each_rater(self, ratings: Ratings) -> Array:
+        return np.full(len(ratings.roster[0]), np.nan)
+
+    def table(self, ratings: Ratings, interval: Interval) -> Table:
+        statistic = Concordance(self.select(ratings))
+        clusters = clusters_of(statistic)
+        bounds = statistic.bounds(interval, clusters)
+        return statistic.ratings.counts | {
+            "estimate": statistic.estimate,
+            "ci_lower": bounds.lower,
+            "ci_upper": bounds.upper,
+            "n_clusters": (clusters or statistic).n_units,
+            "note": notes([*statistic.why_undefined(), *bounds.reasons]),
+        }

@@ -12,6 +12,7 @@ from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, Table
 from polars_agrel._base.vocabulary import (
     AnyFrame,
+    FormName,
     IntervalName,
     Labels,
     Level,
@@ -38,6 +39,7 @@ def forest(
     *,
     by: Names,
     coefficient: str = "fleiss_kappa",
+    form: FormName | None = None,
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
@@ -69,7 +71,7 @@ def forest(
     ['New Orleans', 'Winnipeg', 'Pooled']
     """
     options: dict[str, Any] = {"subject": subject, "rater": rater, "rating": rating, "categories": categories}
-    options |= {"missing": missing, "weights": weights, "level": level, "raters": raters}
+    options |= {"missing": missing, "weights": weights, "level": level, "raters": raters, "form": form}
     source, measure = choose_measure(frame.lazy(), coefficient, by=by, **options)
     if not (keys := source.columns.by):
         raise AgrelError(f"`by` must name the column of sites; got {by!r}")
@@ -120,7 +122,9 @@ def _draw_sites(ax: Axes, names: list[str], sites: Table) -> None:
     estimate, lower, upper = (sites[name] for name in ESTIMATE)
     for row in y[::2]:
         ax.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", linewidth=0, zorder=0)
-    ax.hlines(y, lower, upper, color=COLOURS[0], linewidth=1.3)
+    # The lower bound of an ICC of a mean can be infinite, and a line to it would not be drawn.
+    edge = np.min([estimate, lower], initial=-1, where=np.isfinite([estimate, lower]))
+    ax.hlines(y, np.maximum(lower, edge), upper, color=COLOURS[0], linewidth=1.3)
     ax.scatter(estimate, y, s=12 + 60 * n / max(n.max(), 1), marker="s", color=COLOURS[0], zorder=3)
     _beside(ax, -1, "Subjects", "Estimate", fontweight="bold")
     for row in range(len(names)):

@@ -8,6 +8,7 @@ import numpy as np
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
 from polars_agrel._base.vocabulary import (
+    FormName,
     Frame,
     IntervalName,
     Labels,
@@ -24,8 +25,7 @@ from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.identifiers import look_up, require_two
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.detail import Detail
-from polars_agrel.categorical._measure import Measure
-from polars_agrel.study._measures import choose_measure
+from polars_agrel.study._measures import Measure, choose_measure, design_clause
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
 
@@ -42,6 +42,7 @@ def compare(
     paired: bool,
     groups: Labels | None = None,
     coefficient: str = "fleiss_kappa",
+    form: FormName | None = None,
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
@@ -58,7 +59,7 @@ def compare(
 ) -> Frame:
     """The coefficient of `group_b` minus that of `group_a`, on one scale for both.
 
-    The default interval combines the two sides' adjusted intervals by MOVER, with their jackknife
+    The default interval combines the two sides' default intervals by MOVER, with their jackknife
     correlation if `paired`; its p-value is the level at which it reaches zero. The other intervals
     treat the difference as one statistic, and test it by estimate / se on t.
 
@@ -99,6 +100,7 @@ def compare(
         level,
         raters,
         between,
+        form=form,
     )
     interval = Interval.choose(ci, confidence_level, n_resamples, rng)
     pair = require_two("groups", groups)
@@ -115,7 +117,8 @@ def compare(
                 ratings.units.where(np.isin(np.asarray(ratings.units.occasion), codes))
             )
         measure.check_scales(ratings)
-        ratings = replace(ratings, inherited_scales=ratings.scales)
+        if measure.detail is not Detail.SUBJECTS:
+            ratings = replace(ratings, inherited_scales=ratings.scales)
         first, second = (_arm(ratings, code, measure, paired) for code in codes)
         return _report(Difference.of(first, second, paired=paired), ratings, interval) | names
 
@@ -124,10 +127,11 @@ def compare(
         *measure.clauses,
         f"group_b minus group_a, {'paired' if paired else 'independent'} samples",
         interval_clause("mover", interval.confidence) if ci == "adjusted" else interval.clauses[0],
-        interval.clauses[1],
+        design_clause(measure, interval.design, ci),
     )
     schema |= floats("estimate_a", "estimate_b")
-    return source.derive(compute, schema, Detail.RATERS, in_blocks=False, description=description)
+    detail = Detail.RATERS if measure.detail is Detail.COUNTS else measure.detail
+    return source.derive(compute, schema, detail, in_blocks=False, description=description)
 
 
 def _codes(ratings: Ratings, between: str, pair: tuple[Any, Any] | None) -> list[int]:
@@ -148,8 +152,8 @@ def _codes(ratings: Ratings, between: str, pair: tuple[Any, Any] | None) -> list
 def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
     units = replace(ratings.units.numbered().where(np.asarray(ratings.units.occasion) == code), occasion=None)
     side = ratings.with_units(units)
-    if not paired:
-        side = replace(side, units=units.merged(by_rater=measure.uses_raters))
+    if not paired and measure.detail is not Detail.SUBJECTS:
+        side = replace(side, units=units.merged(by_rater=measure.detail is Detail.RATERS))
     side = measure.select(side)
     return Arm(measure.statistic(side), measure.entering(side).origin)
 

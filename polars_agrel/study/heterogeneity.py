@@ -5,8 +5,9 @@ import numpy as np
 from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
-from polars_agrel._base.vocabulary import Frame, Labels, Level, Names, Weights, documented
-from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, describe, interval_clause
+from polars_agrel._base.vocabulary import FormName, Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._base.wording import describe, interval_clause
+from polars_agrel._inference.design import PLAIN
 from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
 from polars_agrel._ratings.columns import find_columns
@@ -15,8 +16,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.selection import schema_of
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.encoding import encode
-from polars_agrel.categorical._measure import Measure
-from polars_agrel.study._measures import choose_measure
+from polars_agrel.study._measures import Measure, choose_measure, design_clause
 
 _COLUMNS = (
     ESTIMATE
@@ -34,6 +34,7 @@ def heterogeneity(
     *,
     across: Names,
     coefficient: str = "fleiss_kappa",
+    form: FormName | None = None,
     subject: Names = "subject",
     rater: str | None = "rater",
     rating: str = "rating",
@@ -52,6 +53,10 @@ def heterogeneity(
     variance between sites, and `i_squared` is its share of the total, from 0 to 1. The interval is
     Hartung and Knapp's, widened to allow for the bias of a coefficient in small samples. Sites whose
     coefficient is undefined are left out, and `note` counts them.
+
+    An ICC's variance follows Fisher's formula in place of 1 / (n (1 − expected)). ICC(2,·) also allows for
+    the sampling of raters. Those with one id at several sites may be the same people, so give different
+    people different ids: the interval is then narrower.
 
     Returns
     -------
@@ -78,7 +83,18 @@ def heterogeneity(
     if both := set(outer) & set(sites):
         raise AgrelError(f"column {both.pop()!r} is in both `by` and `across`; take it out of one")
     source, measure = choose_measure(
-        frame, coefficient, subject, rater, rating, outer + sites, categories, missing, weights, level, raters
+        frame,
+        coefficient,
+        subject,
+        rater,
+        rating,
+        outer + sites,
+        categories,
+        missing,
+        weights,
+        level,
+        raters,
+        form=form,
     )
     confidence = require_confidence(confidence_level)
 
@@ -94,7 +110,7 @@ def heterogeneity(
     clauses = (
         "random-effects mean of the sites",
         interval_clause("hartung_knapp", confidence),
-        f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}",
+        design_clause(measure, PLAIN, "adjusted"),
     )
     description = describe(*measure.clauses, *clauses)
     return source.derive(

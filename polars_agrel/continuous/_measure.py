@@ -1,0 +1,84 @@
+"""A statistic of measurements with its options, as the study functions see it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.results import Reasons, Table, integers
+from polars_agrel._inference.clusters import Clustered
+from polars_agrel._inference.design import Design
+from polars_agrel._inference.intervals import Interval
+from polars_agrel._inference.statistic import Statistic
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._reduction.detail import Detail
+from polars_agrel._reduction.units import Units
+from polars_agrel.continuous._lin import Concordance
+from polars_agrel.continuous._measurement import MODEL_INTERVALS, Measurement
+
+
+def clusters_of(statistic: Measurement) -> Clustered | None:
+    cluster = statistic.units.cluster
+    return None if cluster is None else Clustered.of(statistic, cluster)
+
+
+def cluster_column(design: Design) -> dict[str, Any]:
+    return integers("n_clusters") if design.clustered else {}
+
+
+class MeasurementMeasure(ABC):
+    detail = Detail.SUBJECTS
+
+    @abstractmethod
+    def of_subjects(self, ratings: Ratings) -> Measurement: ...
+
+    @abstractmethod
+    def table(self, ratings: Ratings, interval: Interval) -> Table: ...
+
+    @abstractmethod
+    def without_each_rater(self, ratings: Ratings) -> Array: ...
+
+    def samples_raters(self, ci: str | None) -> bool:
+        return False
+
+    def interval_clauses(self, interval: Interval, own_name: str) -> tuple[str, str]:
+        """`own_name` is that of the statistic's own interval."""
+        method = own_name if interval.method in MODEL_INTERVALS else interval.method
+        design = replace(interval.design, random_raters=self.samples_raters(interval.method))
+        return replace(interval, method=method, design=design).clauses
+
+    def check_scales(self, ratings: Ratings) -> None:  # noqa: B027
+        """Measurements have no scale of categories."""
+
+    def select(self, ratings: Ratings) -> Ratings:
+        return ratings
+
+    def entering(self, ratings: Ratings) -> Units:
+        return ratings.units
+
+    def statistic(self, ratings: Ratings, *, labelled: bool = False) -> Statistic:
+        statistic = self.of_subjects(ratings)
+        return clusters_of(statistic) or statistic
+
+    def remarks_on_each_rater(self, ratings: Ratings) -> Reasons:
+        return []
+
+    def agreement_of_each_rater(self, ratings: Ratings) -> Array:
+        """Lin's concordance of a rater's values with the mean of each subject's other ratings."""
+        units, n_entries = ratings.units.paired, len(ratings.roster[0])
+        entry, mean = ratings.roster_entries(units), units.rows.mean(units.value).repeat(units.size)
+        others = mean + (mean - units.value) / (units.size - 1).repeat(units.size)
+        order = entry.argsort(kind="stable")
+        pairs = Units(
+            entry[order],
+            np.ones(len(entry)),
+            np.full(len(entry), 2),
+            order,
+            np.tile([0, 1], len(entry)),
+            np.column_stack((units.value, others))[order].ravel(),
+        )
+        return Concordance(replace(ratings, n_groups=n_entries, groups=[]).with_units(pairs)).estimate
