@@ -70,12 +70,18 @@ class Segments:
         return self.sum(values) / self.lengths
 
     def min(self, values: Array) -> Array:
-        least = np.full(self.n, np.inf)
-        np.minimum.at(least, self.ids, values.astype(float, copy=False))
-        return least
+        return self._extreme(np.minimum, values, np.inf)
 
     def max(self, values: Array) -> Array:
-        return -self.min(-values)
+        return self._extreme(np.maximum, values, -np.inf)
+
+    def _extreme(self, choose: np.ufunc, values: Array, if_empty: float) -> Array:
+        extreme = np.full(self.n, if_empty)
+        if len(values) >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and self._is_sorted:
+            extreme[self.lengths > 0] = choose.reduceat(values, self.starts[self.lengths > 0])
+        else:
+            choose.at(extreme, self.ids, values.astype(float, copy=False))
+        return extreme
 
     def adder(self, values: Array) -> csr_array:
         """The matrix that multiplies each item by its value and adds up each segment."""

@@ -41,10 +41,6 @@ def find_columns(schema: pl.Schema, argument: str, names: Names | None, *, at_le
     return at_least_one(argument, found[argument]) if at_least else found[argument]
 
 
-def find_column(schema: pl.Schema, argument: str, name: Name) -> str:
-    return exactly_one(argument, find_columns(schema, argument, name))
-
-
 def require_free_names(carried: Sequence[str], own: Iterable[str]) -> None:
     """The user's columns that go into a result may not clash with its own, or with each other."""
     taken = set(own)

@@ -10,7 +10,7 @@ from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.columns import is_text
-from polars_agrel._ratings.spelling import fold_case, lookalikes, spellings, tidy, tidy_all
+from polars_agrel._ratings.spelling import fold_case, join_texts, lookalikes, spellings, tidy, tidy_all
 from polars_agrel._reduction.encoding import Dictionary, Encoded, encode
 
 # Up to so many names, Python is quicker than starting Polars.
@@ -51,7 +51,7 @@ def _as_spelt(names: pl.Series, keys: pl.Series, found: pl.Series) -> pl.Series:
 
 def reject_lookalikes(column: str, names: pl.Series, together: tuple[Array, Array] | None = None) -> None:
     """Refuse names that differ only in case: any two, or two that a (group, name) list puts together."""
-    if names.dtype != pl.String:
+    if names.dtype != pl.String or (len(names) > _FEW_NAMES and _are_plainly_distinct(names)):
         return
     texts = names.to_list()
     alike = lookalikes(sorted(set(texts) - {None}), fold_case)
@@ -66,6 +66,12 @@ def reject_lookalikes(column: str, names: pl.Series, together: tuple[Array, Arra
             f"column {column!r} has names that differ only in case or punctuation: {listed(alike, most=4)}; "
             "spell them one way, or cast the column to an Enum to declare them distinct"
         )
+
+
+def _are_plainly_distinct(names: pl.Series) -> bool:
+    """In ASCII, `fold_case` changes only capitals, spaces, control codes and full stops."""
+    skeletons = names.str.to_lowercase().str.replace_all(r"[\x00-\x20.]", "")
+    return join_texts(names).isascii() and skeletons.n_unique() == names.n_unique()
 
 
 def look_up(argument: str, wanted: Sequence[Any], names: pl.Series) -> list[int]:

@@ -206,16 +206,17 @@ def _codes_in_a_group(units: Units, n_groups: int) -> list[float]:
 
     Some of many groups have an extreme value by chance, so this takes a very far code on two subjects.
     """
-    sizes = np.bincount(units.group, units.size, n_groups).astype(np.int64)
+    sizes = Segments(units.group, n_groups).sum(units.size).astype(np.int64)
     groups = Segments.of_lengths(sizes[sizes > 0])
     for extreme in (groups.max(units.value), groups.min(units.value)):
         is_doubtful = is_long_code(extreme)
         if not is_doubtful.any():
             continue
-        is_small = np.abs(units.value) * (1 + VERY_FAR) <= np.abs(extreme).repeat(groups.lengths)
-        others = ~is_small & is_doubtful.repeat(groups.lengths)
-        others[others] = ~is_long_code(units.value[others])
-        is_doubtful &= (groups.sum(others) == 0) & (groups.sum(is_small) >= LEAST_RATINGS)
+        doubtful, rows = groups.items_of(np.flatnonzero(is_doubtful))
+        values = units.value[rows]
+        is_small = np.abs(values) * (1 + VERY_FAR) <= np.abs(extreme[is_doubtful])[doubtful.ids]
+        has_others = doubtful.sum(~is_small & ~is_long_code(values)) > 0
+        is_doubtful[is_doubtful] = ~has_others & (doubtful.sum(is_small) >= LEAST_RATINGS)
         for group in np.flatnonzero(sizes)[is_doubtful].tolist():
             own = units.subset(slice(group, group + 1))
             codes = _codes_in(own)

@@ -11,6 +11,9 @@ import polars as pl
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array
 
+_SAMPLE = 1024
+_TABLE_BITS = 13
+
 Dictionary = list[pl.Series]
 """Distinct combinations of values, as one Series for each column."""
 
@@ -48,29 +51,37 @@ def sort_key(values: pl.Series) -> Array:
     return physical.rank("dense").fill_null(0).to_numpy()
 
 
+def _number_hashes(hashed: Array) -> tuple[Array, Array]:
+    """Like `factorize`, in no order. A sample usually holds every label, so most rows are only looked up.
+
+    For a few labels, this takes a third of the time of a cast to Categorical.
+    """
+    if len(hashed) <= 2 * _SAMPLE:
+        return factorize(hashed)
+    step = len(hashed) // _SAMPLE | 1
+    sample = np.concatenate((np.arange(_SAMPLE), np.arange(0, len(hashed), step)))
+    place = (hashed >> (64 - _TABLE_BITS)).view(np.int64)
+    sample_ids, examples = factorize(place[sample])
+    examples = sample[examples]
+    id_at = np.zeros(1 << _TABLE_BITS, np.int32)
+    id_at[place[sample]] = sample_ids
+    ids = id_at.take(place)
+    unseen = np.flatnonzero(hashed[examples].take(id_at).take(place) != hashed)
+    new_ids, new_examples = factorize(hashed[unseen])
+    ids[unseen] = len(examples) + new_ids
+    return ids, np.concatenate((examples, unseen[new_examples]))
+
+
 def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
-    if len(columns) == 1 and not in_order and columns[0].dtype == pl.String:
-        return _encode_text(columns[0])
-    keys = [factorize(sort_key(values) if in_order else _any_key(values)) for values in columns]
-    ids, examples = keys[0] if len(keys) == 1 else factorize(pack(*(ids for ids, _ in keys)))
+    numbered = [
+        _number_hashes(values.hash().to_numpy())
+        if not in_order and isinstance(values.dtype, pl.String | pl.Float64 | pl.Float32)
+        else factorize(sort_key(values))
+        for values in columns
+    ]
+    ids, examples = numbered[0] if len(numbered) == 1 else factorize(pack(*(ids for ids, _ in numbered)))
     rows = pl.Series(examples.astype(np.uint32))
     return Encoded([values[rows] for values in columns], narrow(ids, len(examples)))
-
-
-def _any_key(values: pl.Series) -> Array:
-    if values.dtype == pl.String:
-        return _encode_text(values).codes
-    return values.hash().to_numpy() if values.dtype.is_float() else sort_key(values)
-
-
-def _encode_text(texts: pl.Series) -> Encoded:
-    # Categories of our own leave the process's global ones alone.
-    categories = pl.Categories.random()
-    coded = texts.cast(pl.Categorical(categories))
-    distinct, codes = categories.to_series().alias(""), coded.to_physical()
-    if texts.null_count():
-        distinct, codes = distinct.extend_constant(None, 1), codes.fill_null(len(distinct))
-    return Encoded([distinct], narrow(codes.to_numpy(), len(distinct)))
 
 
 def translate(codes: Array, table: Array) -> Array:
