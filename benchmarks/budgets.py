@@ -55,9 +55,35 @@ def reml():
     return within("200,000 ratings, 200 raters", calls, complete.agrel.icc, 20)
 
 
+def expressions():
+    frame = ratings(1_000_000, sites=2000)
+    values, sheet = measured(frame), frame.agrel.to_wide(by="site")
+    rating, columns = pl.col("rating").agrel, pl.exclude("site", "subject")
+
+    def per_site(frame, expression):
+        return lambda: frame.group_by("site").agg(expression)
+
+    kappas = {
+        "fleiss_kappa in agg": per_site(frame, rating.fleiss_kappa()),
+        "wide.fleiss_kappa in agg": per_site(sheet, agrel.wide.fleiss_kappa(columns)),
+    }
+    iccs = {"icc in agg": per_site(values, rating.icc(form="ICC(2,1)"))}
+    data = "1M ratings, 2,000 sites, against by="
+    met = [
+        within(data, kappas, partial(agrel.fleiss_kappa, frame, by="site"), 3),
+        within(data, iccs, partial(agrel.icc, values, by="site", form="ICC(2,1)"), 3),
+    ]
+    return all(met)
+
+
 if __name__ == "__main__":
     header("Call", "Data", "ms", "Multiple", "Budget")
-    met = [tables(), reml(), reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000))]
+    met = [
+        tables(),
+        reml(),
+        expressions(),
+        reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000)),
+    ]
     met += [reports(Path(path).name, pl.read_csv(path)) for path in sys.argv[1:]]
     if not all(met):
         sys.exit("over a budget")

@@ -1,7 +1,7 @@
 """Inter-rater agreement and reliability for Polars. Importing it adds `.agrel` to frames."""
 
-from polars_agrel import datasets, plot
-from polars_agrel._base.errors import AgrelError, TooLargeError
+from polars_agrel import datasets, plot, wide
+from polars_agrel._base.errors import AgreementTooLowError, AgrelError, TooLargeError
 from polars_agrel.categorical.accuracy import accuracy
 from polars_agrel.categorical.agreement import agreement
 from polars_agrel.categorical.agreement_table import agreement_table
@@ -27,6 +27,7 @@ from polars_agrel.continuous.repeatability import repeatability
 from polars_agrel.namespace import register as _register
 from polars_agrel.planning.sample_size import sample_size
 from polars_agrel.report.interpret import interpret
+from polars_agrel.report.require import require
 from polars_agrel.reshape.from_counts import from_counts
 from polars_agrel.reshape.from_table import from_table
 from polars_agrel.reshape.from_wide import from_wide
@@ -40,6 +41,7 @@ from polars_agrel.study.subject_summary import subject_summary
 __version__ = "0.1.0"
 
 __all__ = [
+    "AgreementTooLowError",
     "AgrelError",
     "TooLargeError",
     "accuracy",
@@ -72,11 +74,13 @@ __all__ = [
     "plot",
     "rater_summary",
     "repeatability",
+    "require",
     "sample_size",
     "specific_agreement",
     "subject_summary",
     "summary",
     "to_wide",
+    "wide",
 ]
 
 _register([globals()[name] for name in __all__], [getattr(plot, name) for name in plot.__all__])

@@ -7,6 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from polars_agrel import wide
+from polars_agrel._expressions.derived import aggregates, long_form, wide_form
+
 
 class _Accessor:
     def __init__(self, parent: Any) -> None:
@@ -49,7 +52,10 @@ def _taking(first: str, functions: Iterable[Any]) -> list[Callable[..., Any]]:
 
 
 def register(public: list[Any], plots: list[Any]) -> None:
-    """Functions of a `frame` become methods of frames, and functions of a `value`, of expressions."""
+    """Functions of a `frame` become methods of frames, and functions of a `value`, of expressions.
+
+    The statistics that can aggregate also become methods of expressions, and functions of `wide`.
+    """
     plot = _accessor("AgrelPlots", "Figures of agreement and reliability.", plots)
     frames = _accessor(
         "AgrelFrame", "Inter-rater agreement and reliability.", _taking("frame", public), plot=_Uncached(plot)
@@ -57,6 +63,11 @@ def register(public: list[Any], plots: list[Any]) -> None:
     # `pl.api` would keep each frame alive in a cycle with its accessor; see `_Uncached`.
     for owner in (pl.DataFrame, pl.LazyFrame):
         setattr(owner, "agrel", _Uncached(frames))  # noqa: B010
+    statistics = list(filter(aggregates, _taking("frame", public)))
+    methods = [*_taking("value", public), *map(long_form, statistics)]
     pl.api.register_expr_namespace("agrel")(
-        _accessor("AgrelExpr", "Reading a coefficient.", _taking("value", public))
+        _accessor("AgrelExpr", "Agreement and reliability as aggregations, and reading them.", methods)
     )
+    for statistic in statistics:
+        setattr(wide, statistic.__name__, wide_form(statistic))
+        wide.__all__.append(statistic.__name__)

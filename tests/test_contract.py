@@ -242,6 +242,7 @@ def test_a_namespace_from_polars_api_would_keep_the_frame_alive():
 
 def test_methods_are_the_functions():
     for name in set(agrel.__all__) - {
+        "AgreementTooLowError",
         "AgrelError",
         "TooLargeError",
         "datasets",
@@ -249,6 +250,7 @@ def test_methods_are_the_functions():
         "from_table",
         "interpret",
         "sample_size",
+        "wide",
     }:
         function, method = getattr(agrel, name), getattr(STUDY.lazy().agrel, name)
         parameters = list(inspect.signature(method).parameters.values())

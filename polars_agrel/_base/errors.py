@@ -12,6 +12,10 @@ class TooLargeError(AgrelError):
     """The job is past a documented size limit."""
 
 
+class AgreementTooLowError(AgrelError):
+    """A result did not show the agreement that `require` asked for."""
+
+
 def listed(values: Iterable[Any], most: int = 8) -> str:
     """The first few values, quoted so that spaces and types show."""
     shown = list(values)

@@ -53,6 +53,10 @@ def _is_among(values: Array, codes: Array) -> Array:
     return np.asarray(codes.take(codes.searchsorted(values), mode="clip") == values)
 
 
+def is_usual_code(values: Array) -> Array:
+    return _is_among(values, _CODES)
+
+
 def is_long_code(values: Array) -> Array:
     """Which values are usual codes of two digits or more, wherever they lie."""
     return _is_among(values, _LONG_CODES)
@@ -61,7 +65,7 @@ def is_long_code(values: Array) -> Array:
 def reject_missing_codes(scale: Scale, units: Units, labels: pl.Series, n_groups: int) -> None:
     if scale.kind != "measurements":
         numbers = label_numbers(labels)
-        is_word, is_code = np.isnan(numbers), _is_among(numbers, _CODES)
+        is_word, is_code = np.isnan(numbers), is_usual_code(numbers)
         if not is_code.any():
             return
         if is_word.any() and (is_word | is_code).all():
@@ -114,7 +118,7 @@ class _Range:
 def _split(values: Array) -> tuple[_Range, list[float]]:
     """The range of the values that are no usual code, and the codes outside it, nearest first."""
     distinct = np.unique(values)
-    is_code = _is_among(distinct, _CODES)
+    is_code = is_usual_code(distinct)
     for head, family in _FAMILIES.items():
         if head in distinct:
             is_code |= np.isin(distinct, family)
@@ -144,7 +148,7 @@ def _codes_in(units: Units) -> list[float]:
     ends = np.array([values.min(), values.max()])
     # More values only bring the ends nearer, so a sample clears most data.
     sample = values[:: len(values) // _SAMPLE + 1]
-    if not _is_among(ends, _CODES).any() or not doubtful_codes(np.concatenate((ends, sample))):
+    if not is_usual_code(ends).any() or not doubtful_codes(np.concatenate((ends, sample))):
         return []
     real, outside = _split(values)
     codes: list[float] = []

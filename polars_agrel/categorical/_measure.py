@@ -196,13 +196,20 @@ class Measure:
     def describe(self, interval: Interval) -> str:
         return describe(*self.clauses, *interval.clauses)
 
-    def check_scales(self, ratings: Ratings) -> None:
-        """Refuse groups with scales of their own, where those would move the result."""
+    @property
+    def scale_dependent(self) -> str | None:
+        """What to call the coefficient in an error, if its groups need one scale."""
         model, weighting = self.model, self.weighting
         by_itself = model.corrects_for_chance and model.uses_whole_scale
         by_weights = weighting.moves_ratios if model.corrects_for_chance else weighting.moves_agreement
-        if (by_itself or by_weights) and not self.per_group:
-            require_one_scale(ratings, self.title + ("" if by_itself else " with these weights"))
+        if self.per_group or not (by_itself or by_weights):
+            return None
+        return self.title + ("" if by_itself else " with these weights")
+
+    def check_scales(self, ratings: Ratings) -> None:
+        """Refuse groups with scales of their own, where those would move the result."""
+        if self.scale_dependent is not None:
+            require_one_scale(ratings, self.scale_dependent)
 
     def check(self, ratings: Ratings) -> None:
         self.check_scales(ratings)

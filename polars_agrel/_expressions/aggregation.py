@@ -1,0 +1,87 @@
+"""A frame function as an expression: Polars gathers each group's rows, and hands over many groups at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._expressions.call import Call
+from polars_agrel._expressions.groups import Groups, results
+from polars_agrel._expressions.sheets import melted
+from polars_agrel._ratings.columns import literal
+
+Statistic = Callable[..., Any]
+
+
+def of_long(statistic: Statistic, rating: pl.Expr, **arguments: Any) -> pl.Expr:
+    # As an input of its own, a `rating` that selects several columns gives a result for each.
+    return _aggregation(_long_groups, Call.of(statistic, arguments), rating)
+
+
+def of_wide(statistic: Statistic, *columns: Any, subject: Any = None, **arguments: Any) -> pl.Expr:
+    if not columns:
+        raise AgrelError(f"`wide.{statistic.__name__}` takes the raters' columns, as in `('ann', 'bob')`")
+    call = Call.of(statistic, arguments | {"subject": subject, "rater": None})
+    return _aggregation(_wide_groups, call, pl.struct(_expressions(columns)))
+
+
+def _aggregation(read: Callable[..., Groups], call: Call, ratings: pl.Expr) -> pl.Expr:
+    # Each part has a Struct of its own, as several may have one name.
+    parts = [
+        pl.struct(part).alias(f"{role} {number}")
+        for role, given in call.columns.items()
+        for number, part in enumerate(_expressions(given))
+    ]
+    inputs = [ratings, pl.struct(parts)] if parts else [ratings]
+    # A group is one element once it is imploded, so Polars may batch groups and push filters past.
+    return pl.map_batches(
+        [values.implode() for values in inputs],
+        partial(_evaluate, read, call.without_columns()),
+        return_dtype=call.dtype,
+        is_elementwise=True,
+    )
+
+
+def _expressions(given: Any) -> list[pl.Expr]:
+    if isinstance(given, list | tuple) and given:
+        return [expression for part in given for expression in _expressions(part)]
+    if not isinstance(given, str | pl.Expr):
+        raise AgrelError(f"expected a column's name, an expression or a selector; got {given!r}")
+    return [literal(given) if isinstance(given, str) else given]
+
+
+def _evaluate(read: Callable[..., Groups], call: Call, inputs: list[pl.Series]) -> pl.Series:
+    lists = [values.alias("") for values in inputs]
+    if not len(lists[0]):
+        return pl.Series(dtype=call.dtype)
+    sizes = [values.list.len().fill_null(0).to_numpy().astype(np.int64) for values in lists]
+    if not np.array_equal(sizes[0], sizes[-1]):
+        raise AgrelError(
+            "the ratings and the other columns differ in length within a group; filter the frame, or "
+            "make ratings null with `pl.when(...).then(...)`"
+        )
+    ratings, *others = (values.filter(sizes[0] > 0).explode() for values in lists)
+    roles: dict[str, list[pl.Series]] = {}
+    for part in _fields(others[0]) if others else ():
+        roles.setdefault(part.name.split()[0], []).extend(_fields(part))
+    table = results(call, read(Segments.of_lengths(sizes[0]), ratings.alias(inputs[0].name), roles))
+    structs = table.to_struct()
+    return structs if call.n_rows == 1 else structs.reshape((-1, call.n_rows)).cast(call.dtype)
+
+
+def _fields(structs: pl.Series) -> list[pl.Series]:
+    return structs.struct.unnest().get_columns()
+
+
+def _long_groups(groups: Segments, ratings: pl.Series, roles: Mapping[str, list[pl.Series]]) -> Groups:
+    return Groups.of(groups, {**roles, "rating": [ratings]})
+
+
+def _wide_groups(groups: Segments, ratings: pl.Series, roles: Mapping[str, list[pl.Series]]) -> Groups:
+    return Groups.of(*melted(groups, _fields(ratings), roles))

@@ -1,0 +1,71 @@
+"""The groups that an input rule might refuse alone, though it passed them among others.
+
+Another group's values can hide a missing code, scores, a header or a row of totals. These tests are
+quick and err towards doubt; the rules themselves then decide.
+"""
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.keys import distinct_pairs
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._ratings.columns import is_free_text
+from polars_agrel._ratings.missing_codes import doubtful_codes, is_usual_code
+from polars_agrel._ratings.scale import Scale
+from polars_agrel._ratings.scores import MOST_SCATTERED_GRADES
+from polars_agrel._ratings.spelling import tidy
+from polars_agrel._ratings.text_numbers import number_in
+from polars_agrel._reduction.encoding import encode
+
+
+def doubtful_groups(
+    scale: Scale, groups: Segments, ratings: pl.Series, subject: list[pl.Series]
+) -> list[int]:
+    if scale.declared is not None or scale.kind == "sets":
+        return []
+    is_doubtful = np.zeros(groups.n, bool)
+    if ratings.dtype.is_numeric() or scale.kind == "measurements":
+        numbers = scale.measure(ratings)
+    else:
+        numbers, is_word = _numbers_and_words(scale, ratings)
+        if np.isnan(numbers).all():
+            return []
+        is_doubtful |= (groups.sum(is_word) > 0) & (groups.sum(~np.isnan(numbers)) > 0)
+    for ids in subject:
+        if is_free_text(ids.dtype):
+            has_digit = ids.cast(pl.String).str.contains("[0-9]").fill_null(True).to_numpy()
+            is_doubtful[groups.ids[~has_digit]] = True
+    if not (is_number := ~np.isnan(numbers)).all():
+        groups, numbers = Segments(groups.ids[is_number], groups.n), numbers[is_number]
+    if not len(numbers):
+        return []
+    is_short = ratings.dtype.is_integer() and np.ptp(numbers) < MOST_SCATTERED_GRADES
+    if scale.kind == "labels" and not is_short and ratings.n_unique() > MOST_SCATTERED_GRADES:
+        group, _ = distinct_pairs(groups.ids, encode([pl.Series(numbers)]).codes)
+        is_doubtful |= np.bincount(group, minlength=groups.n) > MOST_SCATTERED_GRADES
+    if not scale.codes_are_real:
+        is_doubtful[_with_doubtful_codes(groups, numbers)] = True
+    return np.flatnonzero(is_doubtful).tolist()
+
+
+def _numbers_and_words(scale: Scale, texts: pl.Series) -> tuple[Array, Array]:
+    """Each rating's number or NaN, and whether it is a word."""
+    (found,), codes = encode([texts], in_order=False)
+    labels = [tidy(text) for text in found.to_list()]
+    is_rated = np.array([not scale.is_unrated(label) for label in labels], bool)
+    numbers = np.array([number_in(label or "") for label in labels], float)
+    return np.where(is_rated, numbers, np.nan)[codes], (is_rated & np.isnan(numbers))[codes]
+
+
+def _with_doubtful_codes(groups: Segments, numbers: Array) -> list[int]:
+    filled = np.flatnonzero(groups.lengths)
+    least, greatest = (end.reduceat(numbers, groups.starts[filled]) for end in (np.minimum, np.maximum))
+    verdicts: dict[bytes, bool] = {}
+    doubtful = []
+    for group in filled[is_usual_code(least) | is_usual_code(greatest)].tolist():
+        start = groups.starts[group]
+        values = np.unique(numbers[start : start + groups.lengths[group]])
+        if (key := values.tobytes()) not in verdicts:
+            verdicts[key] = bool(doubtful_codes(values))
+        doubtful += [group] * verdicts[key]
+    return doubtful

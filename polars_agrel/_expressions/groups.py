@@ -1,0 +1,131 @@
+"""Many groups in one call, each with the result or the error that it would have alone.
+
+Polars chooses which groups share a batch, and may choose differently each time. So nothing that a
+statistic does across the groups of a frame may show: pooled input rules, or seeds made from keys.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._expressions.call import Call, run
+from polars_agrel._expressions.doubts import doubtful_groups
+from polars_agrel._ratings.columns import is_text, unnamed
+from polars_agrel._ratings.scale import Scale
+from polars_agrel._ratings.source import Source
+from polars_agrel.categorical._coefficient import COEFFICIENTS
+from polars_agrel.categorical._measure import Measure, rating_kind
+
+_KEY = "\0key"  # a name that no column of a user has
+
+
+@dataclass(frozen=True)
+class Groups:
+    rows: pl.DataFrame
+    """Long ratings, a group at a time."""
+    segments: Segments
+    names: dict[str, Any]
+    """The column or columns for each role."""
+
+    @classmethod
+    def of(cls, segments: Segments, roles: Mapping[str, list[pl.Series]]) -> Groups:
+        """Columns keep their names, for the messages, unless different values came under one name."""
+        columns: dict[str, pl.Series] = {}
+        names: dict[str, Any] = {}
+        for role, given in roles.items():
+            own = []
+            for values in given:
+                name = values.name
+                while name in columns and not values.equals(columns[name]):
+                    name += f"_{role}"
+                own.append(name)
+                columns[name] = values
+            names[role] = own[0] if len(own) == 1 else own
+        return cls(pl.DataFrame(columns), segments, names)
+
+    def __getitem__(self, groups: slice) -> Groups:
+        rows, segments = self.segments.cut(groups)
+        return replace(self, rows=self.rows[rows], segments=segments)
+
+    def columns(self, role: str) -> list[pl.Series]:
+        names = self.names.get(role, [])
+        return unnamed(self.rows, [names] if isinstance(names, str) else names)
+
+
+def results(call: Call, groups: Groups) -> pl.DataFrame:
+    """The rows of each group's result, in the groups' order."""
+    scale = _checked_scale(call, groups)
+    if groups.segments.n == 1:
+        return _alone(call, groups, 0)
+    if call.options.get("ci") == "bootstrap":
+        return pl.concat([_alone(call, groups, group) for group in range(groups.segments.n)], rechunk=True)
+    table = _together(call, groups)
+    for group in doubtful_groups(
+        scale, groups.segments, groups.columns("rating")[0], groups.columns("subject")
+    ):
+        _alone(call, groups, group)
+    return table
+
+
+def _checked_scale(call: Call, groups: Groups) -> Scale:
+    options, model = call.options | groups.names, COEFFICIENTS.get(call.name)
+    weights, level = options.get("weights"), options.get("level")
+    source = Source(
+        groups.rows,
+        options["subject"],
+        options["rater"],
+        options["rating"],
+        None,
+        options.get("categories"),
+        options["missing"],
+        "measurements" if model is None else rating_kind(weights, level),
+    )
+    if model is not None and source.scale.declared is None:
+        dependent = Measure.choose(source, model, weights, level).scale_dependent
+        if dependent is not None:
+            raise AgrelError(
+                f"{dependent} depends on the scale, and an expression cannot see which labels other groups "
+                "used. Declare the scale with `categories=[...]` or an Enum, or pass "
+                '`categories="per_group"` if each group has a scale of its own'
+            )
+    return source.scale
+
+
+def _alone(call: Call, groups: Groups, group: int) -> pl.DataFrame:
+    rows = _with_named_raters(call, groups[group : group + 1].rows, groups.names.get("rater"))
+    return run(call.statistic, rows, call.options | groups.names)
+
+
+def _together(call: Call, groups: Groups) -> pl.DataFrame:
+    segments = groups.segments
+    if segments.n == 1:
+        return _alone(call, groups, 0)
+    rows = groups.rows.with_columns(pl.Series(_KEY, segments.ids))
+    if len(empty := np.flatnonzero(segments.lengths == 0)):
+        rows = pl.concat([rows, pl.Series(_KEY, empty).to_frame()], how="diagonal_relaxed")
+    rows = _with_named_raters(call, rows, groups.names.get("rater"))
+    try:
+        return run(call.statistic, rows, call.options | groups.names | {"by": _KEY}).drop(_KEY)
+    except AgrelError:
+        pass
+    # Halving finds the group at fault, or parts the groups that were only wrong together.
+    half = segments.n // 2
+    return pl.concat([_together(call, groups[0:half]), _together(call, groups[half : segments.n])])
+
+
+def _with_named_raters(call: Call, rows: pl.DataFrame, column: Any) -> pl.DataFrame:
+    """With an empty row for each of `raters`, who may be absent from a group as they may with `by=`."""
+    if call.options.get("raters") is None or not isinstance(column, str):
+        return rows
+    dtype = rows.schema[column]
+    names = pl.Series(list(call.options["raters"]), strict=False)
+    if is_text(names.dtype) != is_text(dtype):
+        return rows
+    return pl.concat([rows, names.cast(dtype, strict=False).to_frame(column)], how="diagonal")
