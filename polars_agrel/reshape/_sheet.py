@@ -1,7 +1,7 @@
 """A sheet with a row for each subject, and a column for each rater or each category."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn, Self
@@ -10,13 +10,9 @@ import numpy as np
 import polars as pl
 
 from polars_agrel._base.errors import AgrelError, listed
-from polars_agrel._base.vocabulary import AnyFrame, Frame, Names
-from polars_agrel._ratings.columns import (
-    find_columns,
-    require_free_names,
-    unnamed,
-)
-from polars_agrel._ratings.selection import schema_of, wrong_separator
+from polars_agrel._base.vocabulary import Frame, Names
+from polars_agrel._ratings.columns import unnamed
+from polars_agrel._ratings.selection import at_least_one, resolve_columns, schema_of, wrong_separator
 from polars_agrel.reshape._cells import as_numbers, is_empty
 from polars_agrel.reshape._rows import reject_repeated_header, reject_summary_row
 
@@ -54,16 +50,20 @@ class Sheet:
     @classmethod
     def find(
         cls,
-        frame: AnyFrame,
+        frame: Frame,
         subject: Names | None,
         by: Names | None,
         argument: str,
-        named: Sequence[str] | None,
-    ) -> Self:
-        schema = schema_of(frame)
-        ids = _find_subject(schema, subject)
-        keys = ids + find_columns(schema, "by", by)
-        others = [name for name in schema if name not in keys] if named is None else []
+        named: Names | None,
+    ) -> tuple[Frame, Self]:
+        """The frame with the columns that expressions compute, and the sheet that it is."""
+        _require_subject(frame, subject)
+        frame, names = resolve_columns(frame, subject=subject, by=by, **{argument: named})
+        schema = frame.collect_schema()
+        ids = [] if subject is None else at_least_one("subject", names["subject"])
+        keys: list[str] = ids + names["by"]
+        carried = {*keys, *_inputs(subject), *_inputs(by)}
+        others = [name for name in schema if name not in carried] if named is None else []
         headless = [name for name in others if NO_HEADING.fullmatch(name)]
         if len(schema) == 1 and others and (cause := wrong_separator(others)):
             raise AgrelError(f"the sheet has only the column {others[0]!r}. {cause}")
@@ -73,12 +73,10 @@ class Sheet:
                 f"the heading {repeats[0]!r} stands over several columns; rename them, or list the right "
                 f"ones in `{argument}=`. {NO_HEADER}"
             )
-        spread = find_columns(schema, argument, guessed if named is None else named, at_least=1)
+        spread = at_least_one(argument, guessed if named is None else names[argument])
         if both := [name for name in spread if name in keys]:
             raise AgrelError(f"column {both[0]!r} is both a key and one of the `{argument}`")
-        sheet = cls(schema, ids, spread, argument, named is None, headless)
-        require_free_names(sheet.carried, ("rater", "rating", *(() if ids else ("subject",))))
-        return sheet
+        return frame, cls(schema, ids, spread, argument, named is None, headless)
 
     @property
     def carried(self) -> list[str]:
@@ -131,11 +129,18 @@ class Sheet:
         )
 
 
-def _find_subject(schema: pl.Schema, subject: Names | None) -> list[str]:
+def _inputs(given: Names | None) -> list[str]:
+    """The columns that an argument's expressions are computed from."""
+    parts = [given] if given is None or isinstance(given, str | pl.Expr) else given
+    return [name for part in parts if isinstance(part, pl.Expr) for name in part.meta.root_names()]
+
+
+def _require_subject(frame: Frame, subject: Names | None) -> None:
+    schema = schema_of(frame)
     try:
-        return find_columns(schema, "subject", subject)
+        resolve_columns(frame, subject=subject)
     except AgrelError as error:
-        if subject != "subject":
+        if not isinstance(subject, str) or subject != "subject":
             raise
         no_ids = f"If the sheet has no ids, pass `subject=None` to number its rows. {NO_HEADER}"
         has_title = any(name.startswith("__UNNAMED__") for name in schema.names()[1:])

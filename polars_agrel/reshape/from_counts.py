@@ -1,6 +1,5 @@
 """From a sheet with a column of counts for each category to long ratings."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import Frame, Names, documented
-from polars_agrel._ratings.columns import is_text, unnamed
+from polars_agrel._ratings.columns import is_text, require_free_names, unnamed
 from polars_agrel._ratings.spelling import fold, is_number, lookalikes, sounding_missing
 from polars_agrel.reshape._cells import number_grid, sample, without_blanks
 from polars_agrel.reshape._sheet import MEANINGS, Sheet
@@ -27,7 +26,7 @@ def from_counts(
     frame: Frame,
     *,
     subject: Names | None = "subject",
-    categories: Sequence[str] | None = None,
+    categories: Names | None = None,
     by: Names | None = None,
 ) -> Frame:
     """Long ratings from a table of how many raters chose each category. An empty cell counts 0.
@@ -45,7 +44,8 @@ def from_counts(
     >>> round(counts.agrel.from_counts().agrel.fleiss_kappa()["estimate"].item(), 2)
     0.55
     """
-    sheet = Sheet.find(frame, subject, by, "categories", categories)
+    frame, sheet = Sheet.find(frame, subject, by, "categories", categories)
+    require_free_names(sheet.index, ("rater", "rating"))
     rows = sheet.checked(frame, _check_guess)
     # A pivot lists its columns as it meets them, but numbers have an order of their own.
     are_numbers = sheet.is_guess and all(map(is_number, sheet.spread))

@@ -31,6 +31,12 @@ def to_wide(
 ) -> Frame:
     """A row for each subject and a column for each rater, with the ratings as they are.
 
+    Returns
+    -------
+    DataFrame or LazyFrame
+        As given: the `by` and `subject` columns, sorted, then a column named for each rater, in the
+        rating's dtype and null where that rater gave no rating.
+
     Examples
     --------
     >>> from polars_agrel import datasets

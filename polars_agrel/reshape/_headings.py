@@ -1,0 +1,75 @@
+"""Headings that name both an item and a rater, such as `size_1`."""
+
+import re
+from dataclasses import replace
+from typing import TypeAlias
+
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._ratings.columns import require_free_names
+from polars_agrel.reshape._sheet import Sheet
+
+Grid: TypeAlias = dict[str, dict[str, str]]
+"""For each item, the column of each rater."""
+
+_EXAMPLE = r'r"(?P<item>.+)_(?P<rater>\d+)"'
+
+
+def split_headings(sheet: Sheet, pattern: str | re.Pattern[str]) -> tuple[Sheet, Grid]:
+    """The sheet with only the matching columns as ratings, and what each of them holds."""
+    regex = _compiled(pattern)
+    matches = {name: regex.fullmatch(name.strip()) for name in sheet.spread}
+    cells = {name: match for name, match in matches.items() if match and match["item"] and match["rater"]}
+    unmatched = [name for name in sheet.spread if name not in cells]
+    if not cells or (unmatched and not sheet.is_guess):
+        raise AgrelError(
+            f"`pattern` does not match {listed(unmatched)}; it must match a whole heading, as {_EXAMPLE} "
+            "matches 'size_1'"
+        )
+    grid: Grid = {}
+    for name, cell in cells.items():
+        if (first := grid.setdefault(cell["item"], {}).setdefault(cell["rater"], name)) != name:
+            raise AgrelError(
+                f"columns {first!r} and {name!r} are both item {cell['item']!r} by rater {cell['rater']!r}; "
+                "change `pattern`, or list the right columns in `raters=`"
+            )
+    sheet = replace(sheet, spread=list(cells))
+    if sheet.is_guess:
+        _reject_near_misses(sheet, grid, unmatched)
+    require_free_names([*sheet.index, *grid], ["rater"])
+    return sheet, grid
+
+
+def raters_of(grid: Grid) -> list[str]:
+    return list(dict.fromkeys(rater for columns in grid.values() for rater in columns))
+
+
+def _compiled(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        regex = re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise AgrelError(f"`pattern` must be a regular expression, such as {_EXAMPLE}: {error}") from None
+    if not {"item", "rater"} <= regex.groupindex.keys():
+        raise AgrelError(f"`pattern` needs groups named `item` and `rater`, as in {_EXAMPLE}")
+    return regex
+
+
+def _reject_near_misses(sheet: Sheet, grid: Grid, unmatched: list[str]) -> None:
+    """A heading typed another way would leave an item without one rater's ratings."""
+    raters = raters_of(grid)
+    gaps = {
+        _letters(first + second): f"does not match `pattern`, but may be item {item!r} by rater {rater!r}"
+        for item, columns in grid.items()
+        for rater in raters
+        if rater not in columns
+        for first, second in ((item, rater), (rater, item))
+    }
+    strays = {name: gaps[_letters(name)] for name in unmatched if _letters(name) in gaps}
+    for item, columns in grid.items():
+        if len(columns) == 1 < len(raters):
+            strays |= dict.fromkeys(columns.values(), f"is the only one of item {item!r}")
+    if strays:
+        replace(sheet, spread=list(dict.fromkeys([*sheet.spread, *strays]))).refuse(strays)
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
