@@ -1,11 +1,20 @@
 """Simulations of the coefficients with clusters, rounds, sampled raters and finite populations."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
 import polars as pl
 from harness import header, row
-from simulated import LEAST_COVERAGE, SAMPLES, coverage, long_frame, percent, relative_width
+from simulated import (
+    LEAST_COVERAGE,
+    MOST_FALSE_ALARMS,
+    SAMPLES,
+    coverage,
+    long_frame,
+    percent,
+    relative_width,
+)
 
 import polars_agrel as agrel
 
@@ -50,12 +59,7 @@ def _judged(designs, prepare=lambda frame: frame):
         )
         result = call(frame, **shared, **options).drop_nulls("estimate")
         ignored = call(frame, subject=["subject", *{"replicate"} & set(options)], **shared)
-        yield (
-            coverage(result, kappa),
-            coverage(ignored, kappa),
-            relative_width(result),
-            str((*design.values(), kappa, weights)),
-        )
+        yield (coverage(result, kappa), coverage(ignored, kappa), relative_width(result))
 
 
 def _finite():
@@ -69,12 +73,40 @@ def _finite():
         result, ignored = (
             long_frame(table[drawn]).agrel.fleiss_kappa(by="site", population=n) for n in (size, None)
         )
-        yield (
-            coverage(result, truth),
-            coverage(ignored, truth),
-            relative_width(result),
-            str((size, share, kappa)),
-        )
+        yield (coverage(result, truth), coverage(ignored, truth), relative_width(result))
+
+
+def _compared():
+    """Two independent arms, then eight sites, all with the same truth."""
+    clusters = {"n_subjects": 90, "cluster_size": 6, "cluster_correlation": 0.7}
+    pool = {"n_subjects": 100, "n_raters": 5, "rater_spread": 0.1}
+    header("Equal groups", "False alarms, worst", "Without the option")
+    most = 0
+    for name, design, options, n_groups in (
+        ("`compare`, 15 clusters each", clusters, {"cluster": "cluster"}, 2),
+        ("`compare`, 5 sampled raters each", pool, {"random_raters": True}, 2),
+        ("`heterogeneity`, 8 sites of 15 clusters", clusters, {"cluster": "cluster"}, 8),
+    ):
+        alarms = []
+        for seed, kappa in enumerate((0.4, 0.8)):
+            frame = agrel.datasets.simulate(
+                n_sites=_STUDIES * n_groups, kappa=kappa, rng=seed, **design
+            ).with_columns(
+                study=pl.col("site") // n_groups,
+                arm=pl.col("site") % n_groups,
+                rater=pl.col("rater") + 10 * pl.col("site"),
+            )
+            call = (
+                partial(agrel.compare, between="arm", paired=False)
+                if n_groups == 2
+                else partial(agrel.heterogeneity, across="arm")
+            )
+            alarms.append(
+                [(call(frame, by="study", **own)["p_value"] < 0.05).mean() for own in (options, {})]
+            )
+        row(name, *map(percent, np.max(alarms, axis=0)))
+        most = max(most, np.max(alarms, axis=0)[0])
+    return most <= MOST_FALSE_ALARMS
 
 
 def designs():
@@ -95,12 +127,12 @@ def designs():
         "Worst without the option",
         "Width, median",
         "Worst",
-        "Worst design",
     )
     least = 1
     for kind, judged in kinds.items():
-        covered, ignored, width, names = (np.array(values) for values in zip(*judged, strict=True))
+        covered, ignored, width = (np.array(values) for values in zip(*judged, strict=True))
         figures = map(percent, (covered.mean(), covered.min(), ignored.min()))
-        row(kind, *figures, f"{np.median(width):.2f}", f"{width.max():.2f}", names[covered.argmin()])
+        row(kind, *figures, f"{np.median(width):.2f}", f"{width.max():.2f}")
         least = min(least, covered.min())
-    return least >= LEAST_COVERAGE
+    print()
+    return _compared() and least >= LEAST_COVERAGE

@@ -141,7 +141,9 @@ def split_severity(counts, d, whole_scale=False):
     error = max(*seen, step) ** 0.6 * (max(split, anywhere) if whole_scale else split) ** 0.4
     sizes = counts.sum(axis=1)
     misses = np.mean([n @ d @ n for n in counts] / (sizes * (sizes - 1))) / step
-    steps = min(sizes.sum() ** 0.5 / 3.4, 2.8) + min(6 * misses, 1) * min(80 / sizes.sum(), 1) ** 2
+    steps = min(len(sizes) ** 0.5 * sizes.mean() ** 0.25 / 2.7, 2.8) + min(6 * misses, 1) * min(
+        90 / sizes.sum(), 1
+    )
     error = max(error, min(steps * step, 0.75 * split))
     return error / split if whole_scale else min(error / split, 1)
 

@@ -172,6 +172,9 @@ class Clustered(Statistic):
     def height(self) -> int:
         return max(len(self.frequency), self.inner.height)
 
+    def information(self, removal: Removal | None = None) -> tuple[Array, Array | float]:
+        return self.inner.information(self.removal)
+
     def efficiency(self, value: Array) -> Array | float:
         return self.inner.efficiency(value)
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.results import Table, notes
+from polars_agrel._inference.adjusted import Adjusted
+from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.distributions import chi_square_test, t_critical
 from polars_agrel._inference.jackknife import jackknife_error
 from polars_agrel._inference.statistic import Statistic
@@ -14,9 +16,9 @@ _FULL_SAY = 19
 
 def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     """`studies` says which sites, the statistic's groups, belong together."""
-    usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1)
+    usable = ~np.isnan(statistic.estimate) & (statistic.n_subjects > 1) & (statistic.n_units > 1)
     sites = Segments(studies.ids[usable], studies.n)
-    n, estimate = statistic.n_subjects[usable], statistic.estimate[usable]
+    n, estimate = statistic.n_units[usable], statistic.estimate[usable]
     df = np.where(sites.lengths > 1, sites.lengths - 1, np.nan)
 
     def weighted_mean(values: Array, weight: Array) -> Array:
@@ -25,6 +27,13 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
 
     of_every_site, factor = statistic.information()
     of_every_site = of_every_site * statistic.efficiency(weighted_mean(estimate, n)[studies.ids])
+    if isinstance(statistic, Clustered):
+        # Sites may differ in the size of their clusters, but share the correlation within them.
+        excess = statistic.typical_size - 1
+        correlation = weighted_mean(
+            ((statistic.design_effect - 1) / excess)[usable].clip(-1, 2), (n - 1) * excess[usable]
+        )
+        of_every_site = of_every_site / (1 + np.nan_to_num(correlation).clip(0, 1)[studies.ids] * excess)
     information = of_every_site[usable]
 
     def common_variance(errors: Array) -> Array:
@@ -33,7 +42,7 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
     variance = common_variance(jackknife_error(statistic))
     if not (variance > 0).all():
         # With no disagreement anywhere, only the pseudo-subjects say how much there could have been.
-        variance = np.where(variance > 0, variance, common_variance(statistic.least_error()))
+        variance = np.where(variance > 0, variance, common_variance(_padded_error(statistic)))
     raters = statistic.sampled_raters(studies, confidence)
     from_raters = np.zeros(len(usable)) if raters is None else raters.variance
     precision = 1 / (variance[sites.ids] / information + from_raters[usable])
@@ -60,12 +69,13 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
         bias = bias + raters.bias
     lowest = sites.min(statistic.lowest[usable])
 
+    unit = "cluster" if isinstance(statistic, Clustered) else "subject"
     left_out = studies.lengths - sites.lengths
     reasons: list[tuple[Array, str]] = [(np.isnan(df), "fewer than two sites have a defined coefficient")]
     reasons += [
         (
             left_out == count,
-            f"{count:,} site(s) left out: the coefficient is undefined, or rests on one subject",
+            f"{count:,} site(s) left out: the coefficient is undefined, or rests on one {unit}",
         )
         for count in np.unique(left_out[left_out > 0]).tolist()
     ]
@@ -78,9 +88,15 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
         "p_value": chi_square_test(q, df),
         "i_squared": np.maximum(q - df, 0) / np.maximum(q, df),
         "tau_squared": tau_squared,
+        "n_clusters": sites.sum(n),
         "n_groups": sites.lengths,
         "note": notes(reasons),
     }
+
+
+def _padded_error(statistic: Statistic) -> Array:
+    interval = statistic.default_interval()
+    return interval.spread if isinstance(interval, Adjusted) else np.zeros(statistic.groups.n)
 
 
 def _bias_of_terms(

@@ -125,8 +125,8 @@ class Statistic(ABC):
         """How many numbers one resample takes."""
         return len(self.frequency)
 
-    def information(self) -> tuple[Array, Array | float]:
-        """What each group's precision is proportional to, and how deleting each unit multiplies that."""
+    def information(self, removal: Removal | None = None) -> tuple[Array, Array | float]:
+        """What each group's precision is proportional to, and how each deletion multiplies that."""
         return self.n_subjects, 1.0
 
     def efficiency(self, value: Array) -> Array | float:
@@ -135,10 +135,6 @@ class Statistic(ABC):
 
     def sampled_raters(self, studies: Segments, confidence: float) -> SampledRaters | None:
         return None
-
-    def least_error(self) -> Array:
-        """A standard error to go by where no subject makes any difference to the estimate."""
-        return np.zeros(self.groups.n)
 
     def why_no_interval(self) -> Reasons:
         reasons = [(self.n_subjects == 1, f"no interval, because {ONE_SUBJECT}")]

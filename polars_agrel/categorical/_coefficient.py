@@ -203,14 +203,11 @@ class Coefficient(Formula):
         )
         return Adjusted.of(clusters, padded, df, self.floor, less_bias=self.is_biased)
 
-    def information(self) -> tuple[Array, Array]:
+    def information(self, removal: Removal | None = None) -> tuple[Array, Array]:
         # Where a category is rare, a site that saw few cases knows less than its size suggests.
-        left = self.totals_without(Removal(self.groups.ids, 1.0))
+        left = self.totals_without(removal or Removal(self.groups.ids, 1.0))
         factor = self.chance(left) / left.of_group(self.whole_chance)
         return self.n_subjects * (1 - self.agreements()[1]), factor
-
-    def least_error(self) -> Array:
-        return self.default_interval().spread
 
     def subset(self, groups: slice) -> Self:
         return self.on(self.subjects.subset(groups))

@@ -103,8 +103,8 @@ class PseudoSubjects:
         # On a short scale a gross error spans only a few steps, and a small study may have seen none.
         n_ratings = profiles.n_subjects * profiles.mean_size
         misses = profiles.total(distance / (profiles.size * np.maximum(profiles.size - 1, 1))) / step
-        steps = np.minimum(np.sqrt(n_ratings) / 3.4, 2.8)
-        steps += np.minimum(6 * misses / profiles.n_subjects, 1) * np.minimum(80 / n_ratings, 1) ** 2
+        steps = np.minimum(np.sqrt(n_ratings / np.sqrt(profiles.mean_size)) / 2.7, 2.8)
+        steps += np.minimum(6 * misses / profiles.n_subjects, 1) * np.minimum(90 / n_ratings, 1)
         unseen = np.minimum(steps * step, 0.75 * split)
         severity = np.maximum(error, unseen) / split
         return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)

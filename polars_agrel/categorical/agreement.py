@@ -8,6 +8,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.vocabulary import (
     Frame,
     Labels,
+    Name,
     Names,
     Pool,
     ProportionIntervalName,
@@ -33,7 +34,7 @@ def agreement(
     weights: Weights = None,
     pool: Pool = "subjects",
     cluster: Names | None = None,
-    replicate: str | None = None,
+    replicate: Name | None = None,
     random_raters: bool = False,
     population: int | None = None,
     ci: ProportionIntervalName = "adjusted",

@@ -10,6 +10,7 @@ from polars_agrel._base.errors import require_choice
 from polars_agrel._base.vocabulary import (
     Frame,
     Labels,
+    Name,
     Names,
     Pool,
     ProportionIntervalName,
@@ -38,7 +39,7 @@ def specific_agreement(
     missing: Labels | None = None,
     pool: Pool = "subjects",
     cluster: Names | None = None,
-    replicate: str | None = None,
+    replicate: Name | None = None,
     ci: ProportionIntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,

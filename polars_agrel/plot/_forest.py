@@ -22,6 +22,7 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._inference.intervals import Interval
+from polars_agrel.categorical._sampling import choose_design
 from polars_agrel.plot._canvas import COLOURS, INK, PLAIN, group_label, panels, reading_order
 from polars_agrel.study._measures import choose_measure
 from polars_agrel.study.heterogeneity import each_site, heterogeneity
@@ -48,6 +49,7 @@ def forest(
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
+    cluster: Names | None = None,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -71,11 +73,18 @@ def forest(
     ['New Orleans', 'Winnipeg', 'Pooled']
     """
     options: dict[str, Any] = {"subject": subject, "rater": rater, "rating": rating, "categories": categories}
-    options |= {"missing": missing, "weights": weights, "level": level, "raters": raters, "form": form}
+    options |= {
+        "missing": missing,
+        "weights": weights,
+        "level": level,
+        "raters": raters,
+        "form": form,
+        "cluster": cluster,
+    }
     source, measure = choose_measure(frame.lazy(), coefficient, by=by, **options)
     if not (keys := source.columns.by):
         raise AgrelError(f"`by` must name the column of sites; got {by!r}")
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    interval = Interval.choose(ci, confidence_level, n_resamples, rng, design=choose_design(source))
     pooled = heterogeneity(
         frame.lazy(), across=by, coefficient=coefficient, confidence_level=confidence_level, **options
     ).collect()

@@ -18,6 +18,7 @@ from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical import _measure as categorical
 from polars_agrel.categorical._coefficient import COEFFICIENTS
+from polars_agrel.categorical._sampling import choose_design
 from polars_agrel.continuous._icc_forms import choose_forms
 from polars_agrel.continuous.concordance import PairConcordance
 
@@ -78,6 +79,8 @@ def choose_measure(
     between: str | None = None,
     *,
     form: str | None = None,
+    cluster: Names | None = None,
+    random_raters: bool = False,
 ) -> tuple[Source[Frame], Measure]:
     require_choice("coefficient", coefficient, (*COEFFICIENTS, *_OF_MEASUREMENTS))
     if form is not None and coefficient != "icc":
@@ -89,11 +92,18 @@ def choose_measure(
                 f"`{name}` is for categories, and `{coefficient}` takes measurements; leave it out"
             )
     kind = "measurements" if is_measured else categorical.rating_kind(weights, level)
-    source = Source(frame, subject, rater, rating, by, categories, missing, kind, between=between)
+    source = Source(
+        frame, subject, rater, rating, by, categories, missing, kind, between=between, cluster=cluster
+    )
+    design = choose_design(source, random_raters)
+    if is_measured and random_raters:
+        raise AgrelError(
+            '`random_raters` is for categories; for measurements, sampled raters are `form="ICC(2,1)"`'
+        )
     if is_measured:
         return source, _of_measurements(source, coefficient, form, raters)
     return source, categorical.Measure.choose(
-        source, COEFFICIENTS[coefficient], weights, level, raters=raters
+        source, COEFFICIENTS[coefficient], weights, level, raters=raters, design=design
     )
 
 

@@ -19,12 +19,14 @@ from polars_agrel._base.vocabulary import (
     documented,
 )
 from polars_agrel._base.wording import describe, interval_clause
+from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.difference import Arm, Difference
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.identifiers import look_up, require_two
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.detail import Detail
+from polars_agrel.categorical._sampling import choose_design, design_columns
 from polars_agrel.study._measures import Measure, choose_measure, design_clause
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
@@ -33,7 +35,7 @@ _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
 @documented(
     between="The column that holds the rounds or arms.",
     groups="The two of its values to compare. By default its only two, in sorted order.",
-    paired="Whether a subject id means the same subject on both sides.",
+    paired="Whether a subject id, or with `cluster` a cluster id, means the same one on both sides.",
 )
 def compare(
     frame: Frame,
@@ -52,6 +54,8 @@ def compare(
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
+    cluster: Names | None = None,
+    random_raters: bool = False,
     ci: IntervalName = "adjusted",
     confidence_level: float = 0.95,
     n_resamples: int = 2000,
@@ -101,8 +105,12 @@ def compare(
         raters,
         between,
         form=form,
+        cluster=cluster,
+        random_raters=random_raters,
     )
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng)
+    interval = Interval.choose(
+        ci, confidence_level, n_resamples, rng, design=choose_design(source, random_raters)
+    )
     pair = require_two("groups", groups)
 
     def compute(ratings: Ratings) -> Table:
@@ -129,7 +137,7 @@ def compare(
         interval_clause("mover", interval.confidence) if ci == "adjusted" else interval.clauses[0],
         design_clause(measure, interval.design, ci),
     )
-    schema |= floats("estimate_a", "estimate_b")
+    schema |= floats("estimate_a", "estimate_b") | dict(design_columns(interval.design))
     detail = Detail.RATERS if measure.detail is Detail.COUNTS else measure.detail
     return source.derive(compute, schema, detail, in_blocks=False, description=description)
 
@@ -155,7 +163,12 @@ def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
     if not paired and measure.detail is not Detail.SUBJECTS:
         side = replace(side, units=units.merged(by_rater=measure.detail is Detail.RATERS))
     side = measure.select(side)
-    return Arm(measure.statistic(side), measure.entering(side).origin)
+    statistic = measure.statistic(side, labelled=paired)
+    if not paired:
+        return Arm(statistic, np.arange(len(statistic.frequency)))
+    return Arm(
+        statistic, statistic.labels if isinstance(statistic, Clustered) else measure.entering(side).origin
+    )
 
 
 def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Table:
@@ -178,6 +191,7 @@ def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Tab
         "estimate_a": first.estimate,
         "estimate_b": second.estimate,
         "se": se,
+        "n_clusters": difference.n_units,
         "p_value": p_value,
         "note": notes([*undefined, *reasons]),
     }

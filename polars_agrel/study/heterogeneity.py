@@ -7,7 +7,6 @@ from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
 from polars_agrel._base.vocabulary import FormName, Frame, Labels, Level, Names, Weights, documented
 from polars_agrel._base.wording import describe, interval_clause
-from polars_agrel._inference.design import PLAIN
 from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
 from polars_agrel._ratings.columns import find_columns
@@ -16,6 +15,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.selection import schema_of
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.encoding import encode
+from polars_agrel.categorical._sampling import choose_design, design_columns
 from polars_agrel.study._measures import Measure, choose_measure, design_clause
 
 _COLUMNS = (
@@ -44,6 +44,7 @@ def heterogeneity(
     weights: Weights = None,
     level: Level | None = None,
     raters: Labels | None = None,
+    cluster: Names | None = None,
     confidence_level: float = 0.95,
 ) -> Frame:
     """A random-effects mean of the sites' coefficients, and Cochran's test that they are equal.
@@ -95,7 +96,9 @@ def heterogeneity(
         level,
         raters,
         form=form,
+        cluster=cluster,
     )
+    design = choose_design(source)
     confidence = require_confidence(confidence_level)
 
     def compute(ratings: Ratings) -> Table:
@@ -110,11 +113,16 @@ def heterogeneity(
     clauses = (
         "random-effects mean of the sites",
         interval_clause("hartung_knapp", confidence),
-        design_clause(measure, PLAIN, "adjusted"),
+        design_clause(measure, design, "adjusted"),
     )
     description = describe(*measure.clauses, *clauses)
     return source.derive(
-        compute, _COLUMNS, measure.detail, by=outer, in_blocks=False, description=description
+        compute,
+        {**_COLUMNS, **design_columns(design)},
+        measure.detail,
+        by=outer,
+        in_blocks=False,
+        description=description,
     )
 
 

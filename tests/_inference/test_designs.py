@@ -224,6 +224,71 @@ def test_impossible_designs_are_refused(run, name, options, words):
         run(CLUSTERED, name, **options)
 
 
+@pytest.mark.parametrize("paired", [True, False])
+def test_compare_deletes_whole_clusters(run, paired):
+    frame, w = ROUNDS.filter(pl.col("round") < 2).with_columns(patient=pl.col("subject") // 3), np.eye(4)
+    sides = frame.partition_by("round")
+    without = np.array(
+        [
+            [value("fleiss_kappa", side.filter(pl.col("patient") != one), w) for side in sides]
+            for one in range(5)
+        ]
+    )
+    variance = (
+        jackknife_variance(without[:, 1] - without[:, 0]) if paired else jackknife_variance(without).sum()
+    )
+    result = run(
+        frame,
+        "compare",
+        between="round",
+        paired=paired,
+        cluster="patient",
+        ci="jackknife",
+        confidence_level=0.5,
+    )
+    assert_close(result.select("se", "n_clusters").row(0), [np.sqrt(variance), 5 if paired else 10])
+    assert_close(result["ci_upper"] - result["estimate"], [stats.t.ppf(0.75, 4) * np.sqrt(variance)])
+    for ci in ("adjusted", "bootstrap"):
+        options = {"between": "round", "paired": paired, "ci": ci, "rng": 0}
+        alone, plain = (
+            run(frame, "compare", cluster=name, **options).select(*BOUNDS, "se") for name in ("subject", None)
+        )
+        assert_same(alone, plain)
+
+
+@pytest.mark.parametrize("same_raters", [True, False])
+def test_compare_leaves_a_rater_out_of_both_sides(same_raters):
+    sides = [random_design(seed, n=30, raters=4).with_columns(arm=seed) for seed in (1, 2)]
+    without = np.array(
+        [
+            [value("fleiss_kappa", side.filter(pl.col("rater") != one), np.eye(4)) for side in sides]
+            for one in range(4)
+        ]
+    )
+    between = (
+        jackknife_variance(without[:, 1] - without[:, 0])
+        if same_raters
+        else jackknife_variance(without).sum()
+    )
+    frame = pl.concat(sides).with_columns(pl.col("rater") + (0 if same_raters else 10) * pl.col("arm"))
+    fixed, sampled = (
+        frame.agrel.compare(between="arm", paired=False, random_raters=flag)["se"].item()
+        for flag in (False, True)
+    )
+    assert_close(sampled, np.sqrt(fixed**2 + between))
+
+
+def test_heterogeneity_counts_copies_of_a_subject_once(run):
+    frame = agrel.datasets.simulate(n_subjects=[30, 50, 25, 40], kappa=[0.3, 0.7, 0.5, 0.6], rng=0)
+    copies = frame.rename({"subject": "patient"}).join(pl.DataFrame({"subject": range(4)}), how="cross")
+    columns = [*BOUNDS, "q", "tau_squared"]
+    want = frame.agrel.heterogeneity(across="site").select(columns)
+    assert_same(run(copies, "heterogeneity", across="site", cluster="patient").select(columns), want)
+    # Sites with more copies know no more.
+    uneven = copies.filter(pl.col("subject") <= pl.col("site"))
+    assert_same(run(uneven, "heterogeneity", across="site", cluster="patient").select(columns), want, 0.01)
+
+
 def test_description_states_the_design():
     result = ROUNDS.agrel.fleiss_kappa(replicate="round", random_raters=True, population=100)
     assert result["description"].item().split("; ")[-1] == (
