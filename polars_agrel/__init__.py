@@ -2,6 +2,7 @@
 
 from polars_agrel import datasets, plot, wide
 from polars_agrel._base.errors import AgreementTooLowError, AgrelError, TooLargeError
+from polars_agrel._ratings.calls import exported as _exported
 from polars_agrel.categorical.accuracy import accuracy
 from polars_agrel.categorical.agreement import agreement
 from polars_agrel.categorical.agreement_table import agreement_table
@@ -83,4 +84,5 @@ __all__ = [
     "wide",
 ]
 
+globals().update({name: _exported(globals()[name], __name__) for name in __all__})
 _register([globals()[name] for name in __all__], [getattr(plot, name) for name in plot.__all__])

@@ -1,6 +1,7 @@
 """The errors that the package raises, and the wording that they share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -14,6 +15,17 @@ class TooLargeError(AgrelError):
 
 class AgreementTooLowError(AgrelError):
     """A result did not show the agreement that `require` asked for."""
+
+
+@contextmanager
+def about_item(name: str | None) -> Iterator[None]:
+    """Our errors then say which of several items they are about."""
+    try:
+        yield
+    except AgrelError as error:
+        if name is not None:
+            error.args = (f"item {name!r}: {error}",)
+        raise
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:

@@ -24,7 +24,8 @@ class Batch:
     cluster: Array | None
     """A word for each run."""
     coded: dict[str, Encoded]
-    measurements: pl.Series | None
+    ratings: list[Encoded | pl.Series]
+    """For each item: coded, or as they are if they are measurements."""
     blanks: dict[str, Array]
     """For those of the subject's columns that have any, the rows with no id."""
     id_styles: dict[str, IdStyle]
@@ -32,18 +33,23 @@ class Batch:
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
-        self.runs, self.coded, self.blanks = Runs(0), {}, {}
-        self.subject = self.cluster = self.measurements = None
+        self.runs, self.coded, self.ratings, self.blanks = Runs(0), {}, [], {}
+        self.subject = self.cluster = None
 
 
-def read_batch(rows: pl.DataFrame, columns: Columns, *, keep_ids: bool, measured: bool) -> Batch:
-    single = {role: getattr(columns, role) for role in ("rater", "truth", "between", "replicate", "rating")}
+def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, measured: bool) -> Batch:
+    """The `items` differ only in their rating."""
+    columns = items[0]
+    single = {role: getattr(columns, role) for role in ("rater", "truth", "between", "replicate")}
     roles = {"group": columns.by} | {role: [name] for role, name in single.items() if name is not None}
-    measurements = unnamed(rows, roles.pop("rating"))[0] if measured else None
     coded = {role: _encode(unnamed(rows, names)) for role, names in roles.items() if names}
     found = [pair for role in coded for pair in zip(roles[role], coded[role].dictionary, strict=True)]
-    found += [] if measurements is None else [(columns.rating, measurements)]
-    reject_repeated_header(rows, columns, found)
+    ratings = [
+        values if measured else _encode([values]) for values in unnamed(rows, [item.rating for item in items])
+    ]
+    for item, rating in zip(items, ratings, strict=True):
+        values = rating.dictionary[0] if isinstance(rating, Encoded) else rating
+        reject_repeated_header(rows, item, [*found, (item.rating, values)])
 
     runs, written = Runs.of(unnamed(rows, columns.subject))
     written = list(map(_plain_ids, written))
@@ -65,7 +71,7 @@ def read_batch(rows: pl.DataFrame, columns: Columns, *, keep_ids: bool, measured
         None if keep_ids else BatchKeys.of(runs, words),
         cluster_words([ids[name] for name in columns.cluster]) if columns.cluster else None,
         coded,
-        measurements,
+        ratings,
         {name: runs.spread(mask) for name, values in ids.items() if (mask := _blanks(values)) is not None},
         styles,
     )

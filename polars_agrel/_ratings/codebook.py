@@ -14,59 +14,84 @@ from polars_agrel._ratings.dtypes import as_common, common_dtype
 from polars_agrel._ratings.identifiers import read_names
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.scale import Scale
-from polars_agrel._reduction.encoding import Dictionary, translate, unify
+from polars_agrel._reduction.encoding import Dictionary, Encoded, translate, unify
 from polars_agrel._reduction.subject_keys import SubjectKeys
 from polars_agrel._reduction.units import Units
 
 
 @dataclass(frozen=True)
+class ItemCodebook:
+    """An item's categories, and for each batch the tables into them."""
+
+    place: int
+    """Among each batch's `ratings`."""
+    scale: Scale
+    labels: pl.Series
+    tables: list[Array]
+    truth_tables: list[Array]
+
+    @classmethod
+    def read(cls, batches: list[Batch], place: int, scale: Scale) -> ItemCodebook:
+        found = [own.dictionary[0] for batch in batches if isinstance(own := batch.ratings[place], Encoded)]
+        if not found:
+            return cls(place, scale, pl.Series(), [], [])
+        if "truth" in batches[0].coded:
+            # True labels and ratings share one scale, so they are read together.
+            found += [batch.coded["truth"].dictionary[0] for batch in batches]
+            dtype = common_dtype({values.dtype for values in found})
+            found = [as_common(values, values.dtype, dtype) for values in found]
+        (labels,), tables = unify([[values] for values in found], partial(read_categories, scale))
+        return cls(place, scale, labels, tables[: len(batches)], tables[len(batches) :])
+
+    def values(self, batch: Batch, number: int) -> Array:
+        own = batch.ratings[self.place]
+        if isinstance(own, Encoded):
+            return translate(own.codes, self.tables[number])
+        return self.scale.measure(own)
+
+    def truths(self, batch: Batch, number: int) -> Array:
+        # Always a copy, because each item's rows are reordered in place.
+        return self.truth_tables[number].take(batch.coded["truth"].codes)
+
+
+@dataclass(frozen=True)
 class Codebook:
-    """For each role, the clean values in order, and for each batch the table into them."""
+    """For each role that names something: the clean values in order, and each batch's table into them."""
 
     values: dict[str, Dictionary]
     tables: dict[str, list[Array]]
     subject_keys: SubjectKeys
 
     @classmethod
-    def read(cls, batches: list[Batch], scale: Scale) -> Codebook:
-        found = {role: [batch.coded[role].dictionary for batch in batches] for role in batches[0].coded}
-        has_truth = "truth" in found
-        if has_truth:
-            # True labels and ratings share one scale, so they are read together.
-            both = [values for (values,) in found["rating"] + found.pop("truth")]
-            dtype = common_dtype({values.dtype for values in both})
-            found["rating"] = [[as_common(values, values.dtype, dtype)] for values in both]
+    def read(cls, batches: list[Batch]) -> Codebook:
         values, tables = {}, {}
-        for role, dictionaries in found.items():
+        for role in batches[0].coded.keys() - {"truth"}:
             values[role], tables[role] = unify(
-                dictionaries, partial(read_categories, scale) if role == "rating" else read_names
+                [batch.coded[role].dictionary for batch in batches], read_names
             )
-        if has_truth:
-            tables["truth"] = tables["rating"][len(batches) :]
         return cls(values, tables, SubjectKeys.choose([batch.subject for batch in batches if batch.subject]))
 
     def codes(self, batch: Batch, number: int) -> dict[str, Array]:
-        return {role: translate(local, self.tables[role][number]) for role, (_, local) in batch.coded.items()}
+        return {role: translate(batch.coded[role].codes, self.tables[role][number]) for role in self.tables}
 
     def names(self, role: str) -> pl.Series | None:
         return self.values[role][0] if role in self.values else None
 
-    def ratings(self, units: Units, roster: tuple[Array, Array], is_declared: bool) -> Ratings:
+    def ratings(self, units: Units, roster: tuple[Array, Array], item: ItemCodebook) -> Ratings:
         groups = self.values.get("group", [])
         n_groups = len(groups[0]) if groups else 1
         # Empty rows have a null key, which sorts first, but they do not make a group.
         if groups and n_groups and all(names[0] is None for names in groups) and 0 not in units.group[:1]:
             groups, n_groups = [names[1:] for names in groups], n_groups - 1
             units, roster = replace(units, group=units.group - 1), (roster[0] - 1, roster[1])
-        labels = self.names("rating")
         return Ratings(
             n_groups,
             groups,
             units,
             self.names("rater"),
             roster,
-            pl.Series() if labels is None else labels,
-            is_declared,
+            item.labels,
+            item.scale.declared is not None,
             self.values.get("subject", []),
             self.names("between" if "between" in self.values else "replicate"),
         )

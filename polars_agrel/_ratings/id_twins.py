@@ -9,7 +9,7 @@ from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.vocabulary import AnyFrame
 from polars_agrel._ratings.categories import is_rated
-from polars_agrel._ratings.columns import Columns, is_free_text, unnamed
+from polars_agrel._ratings.columns import Columns, is_free_text, literal, unnamed
 from polars_agrel._ratings.identifiers import comparable
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.scale import Scale
@@ -26,20 +26,21 @@ def has_gaps(ratings: Ratings) -> bool:
     return bool((units.size != Segments(units.group, ratings.n_groups).max(units.size)[units.group]).any())
 
 
-def reject_twins(frame: AnyFrame, columns: Columns, scale: Scale) -> None:
-    """Only a hash of each id was kept, so this takes a second look at the data."""
-    keys = {f"key{number}": name for number, name in enumerate(dict.fromkeys(columns.by + columns.subject))}
-    roles = keys | {"rating": columns.rating} | ({} if columns.rater is None else {"rater": columns.rater})
-    rows = frame.lazy().select(pl.selectors.by_name(name).alias(role) for role, name in roles.items())
-    texts = [
-        key for key, name in keys.items() if name in columns.subject and is_free_text(columns.schema[name])
-    ]
+def rows_of_twins(frame: AnyFrame, items: list[Columns]) -> pl.DataFrame:
+    """The rows of the subjects that have a twin, under names of our own."""
+    columns = items[0]
+    keys, texts = _keys(columns, columns.subject)
+    roles = keys | {f"rating {item.rating}": item.rating for item in items}
+    rows = _renamed(frame, roles | ({} if columns.rater is None else {"rater": columns.rater}))
+    twins = _twins(rows.select(*keys).unique().collect(), list(texts))
+    return twins if twins.is_empty() else rows.join(twins.lazy(), on=list(keys), nulls_equal=True).collect()
 
-    twins = _twins(rows.select(*keys).unique().collect(), texts)
-    if twins.is_empty():
+
+def reject_twins(rows: pl.DataFrame, columns: Columns, scale: Scale) -> None:
+    """`rows` is from `rows_of_twins`."""
+    if rows.is_empty():
         return
-    rows_of_twins = rows.join(twins.lazy(), on=list(keys), nulls_equal=True).collect()
-    rated = rows_of_twins.filter(is_rated(rows_of_twins["rating"], scale))
+    rated = rows.filter(is_rated(unnamed(rows, [f"rating {columns.rating}"])[0], scale))
     # Anonymous ratings cannot show that anyone rated both spellings.
     rater = pl.int_range(pl.len()) if columns.rater is None else comparable(rated["rater"])
     split = (
@@ -55,23 +56,30 @@ def reject_twins(frame: AnyFrame, columns: Columns, scale: Scale) -> None:
     if split.is_empty():
         return
     family = rated.filter(pl.col("family") == split["family"].min())
-    _reject(family, {key: keys[key] for key in texts}, ", and no rater rated both", "subjects")
+    _reject(family, _keys(columns, columns.subject)[1], ", and no rater rated both", "subjects")
 
 
 def reject_twin_clusters(frame: AnyFrame, columns: Columns) -> None:
     """A cluster can be split without splitting any subject, so the ratings cannot clear two spellings."""
-    keys = {f"key{number}": name for number, name in enumerate(dict.fromkeys(columns.by + columns.cluster))}
-    texts = {
-        key: name
-        for key, name in keys.items()
-        if name in columns.cluster and is_free_text(columns.schema[name])
-    }
-    ids = frame.lazy().select(pl.selectors.by_name(name).alias(key) for key, name in keys.items())
+    keys, texts = _keys(columns, columns.cluster)
+    ids = _renamed(frame, keys)
     split = _twins(ids.unique().collect(), list(texts)).filter(
         pl.col("spelling").n_unique().over("family") > 1
     )
     if not split.is_empty():
         _reject(split.filter(pl.col("family") == pl.col("family").min()), texts, "", "clusters")
+
+
+def _keys(columns: Columns, ids: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """A name of our own for each column of the groups and of these ids, and the ids that are free text."""
+    keys = {f"key{number}": name for number, name in enumerate(dict.fromkeys(columns.by + ids))}
+    return keys, {
+        key: name for key, name in keys.items() if name in ids and is_free_text(columns.schema[name])
+    }
+
+
+def _renamed(frame: AnyFrame, names: dict[str, str]) -> pl.LazyFrame:
+    return frame.lazy().select(literal(name).alias(own) for own, name in names.items())
 
 
 def _reject(family: pl.DataFrame, texts: dict[str, str], evidence: str, things: str) -> NoReturn:

@@ -3,58 +3,82 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
+from polars_agrel._base.errors import about_item
 from polars_agrel._base.vocabulary import AnyFrame
 from polars_agrel._ratings.batch_reader import Batch, read_batch
-from polars_agrel._ratings.codebook import Codebook
+from polars_agrel._ratings.codebook import Codebook, ItemCodebook
 from polars_agrel._ratings.columns import Columns
 from polars_agrel._ratings.faults import check_ids, check_names, report_duplicates
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.rules import check_ratings
-from polars_agrel._ratings.scale import NOT_RATED, Scale
+from polars_agrel._ratings.rules import Rules
+from polars_agrel._ratings.scale import Scale
 from polars_agrel._reduction.batches import Batches
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.gathering import Gathering
-from polars_agrel._reduction.rows import Rows
+from polars_agrel._reduction.rows import Rows, holds_rating
 from polars_agrel._reduction.threads import Threads
+
+
+class Item(NamedTuple):
+    columns: Columns
+    scale: Scale
+    name: str | None = None
+    """For errors, if the call has items."""
 
 
 @dataclass(frozen=True)
 class Reading:
     frame: AnyFrame
-    columns: Columns
-    scale: Scale
+    items: list[Item]
+    """They differ only in their rating and its scale, and share all work on the ids."""
     detail: Detail
     threads: Threads
 
     @property
+    def columns(self) -> Columns:
+        return self.items[0].columns
+
+    @property
     def batches(self) -> Batches[Batch]:
-        columns = self.columns
-        keep_ids, measured = self.detail is Detail.SUBJECT_IDS, self.scale.kind == "measurements"
-        read = partial(read_batch, columns=columns, keep_ids=keep_ids, measured=measured)
-        return Batches(self.frame, {name: columns.schema[name] for name in columns.needed}, read)
+        roles = [item.columns for item in self.items]
+        keep_ids, measured = self.detail is Detail.SUBJECT_IDS, self.items[0].scale.kind == "measurements"
+        read = partial(read_batch, items=roles, keep_ids=keep_ids, measured=measured)
+        return Batches(self.frame, {name: own.schema[name] for own in roles for name in own.needed}, read)
 
-    def ratings(self, batches: list[Batch]) -> Ratings:
-        codebook = Codebook.read(batches, self.scale)
-        rows = [self._rows(codebook, batch, number) for number, batch in enumerate(batches)]
-        units, roster, duplicates = Gathering(self.detail, self.columns.rater is not None, self.threads).run(
-            rows
+    def ratings(self, batches: list[Batch]) -> list[Ratings]:
+        """For each item."""
+        codebook, item_codebooks = Codebook.read(batches), []
+        for place, item in enumerate(self.items):
+            with about_item(item.name):
+                item_codebooks.append(ItemCodebook.read(batches, place, item.scale))
+        rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
+        gathered = Gathering(self.detail, self.columns.rater is not None, self.threads).run(rows)
+        rules = Rules(
+            self.frame, [item.columns for item in self.items], [batch.id_styles for batch in batches]
         )
-        if duplicates:
-            report_duplicates(self.frame, self.columns, codebook, Rows.concatenate(duplicates))
-        check_names(self.columns, codebook, roster)
-        ratings = codebook.ratings(units, roster, self.scale.declared is not None)
-        styles = [batch.id_styles for batch in batches]
-        check_ratings(self.frame, self.columns, self.scale, styles, ratings, self.detail)
-        return ratings
+        checked = []
+        for item, own, (units, roster, duplicates) in zip(self.items, item_codebooks, gathered, strict=True):
+            with about_item(item.name):
+                if duplicates:
+                    report_duplicates(self.frame, self.columns, codebook, Rows.concatenate(duplicates))
+                check_names(self.columns, codebook, roster)
+                checked.append(codebook.ratings(units, roster, own))
+                rules.check(item.columns, item.scale, checked[-1], self.detail)
+        return checked
 
-    def _rows(self, codebook: Codebook, batch: Batch, number: int) -> Rows:
-        codes = codebook.codes(batch, number)
-        value = codes["rating"] if batch.measurements is None else self.scale.measure(batch.measurements)
-        kept = value != NOT_RATED if batch.measurements is None else ~np.isnan(value)
+    def _rows(
+        self, codebook: Codebook, item_codebooks: list[ItemCodebook], batch: Batch, number: int
+    ) -> Rows:
+        codes, values = codebook.codes(batch, number), []
+        for item, own in zip(self.items, item_codebooks, strict=True):
+            with about_item(item.name):
+                values.append(own.values(batch, number))
+        kept = reduce(np.logical_or, map(holds_rating, values))
         check_ids(self.columns, codebook, codes, kept, batch.blanks)
         if self.detail is Detail.UNRATED_ROWS:
             kept = ~np.logical_or.reduce([np.zeros_like(kept), *batch.blanks.values()])
@@ -62,16 +86,16 @@ class Reading:
             subject, check = codes["subject"].astype(np.int64), []
         else:
             subject, *check = codebook.subject_keys.of_rows(batch.subject, number)
-        zeros = np.zeros(len(value), np.int8)
+        zeros = np.zeros(len(kept), np.int8)
         rows = Rows(
             subject,
             check[0] if check else None,
             codes.get("group", zeros),
             codes.get("rater", zeros),
-            value,
-            codes.get("truth"),
             None if self.columns.occasion is None else codes.get("between", codes.get("replicate")),
             None if batch.cluster is None else batch.runs.spread(batch.cluster),
+            values,
+            [own.truths(batch, number) for own in item_codebooks if own.truth_tables],
         )
         batch.release()
         return rows if kept.all() else rows.take(np.flatnonzero(kept))

@@ -65,7 +65,8 @@ def at_least_one(argument: str, names: list[str]) -> list[str]:
 
 def exactly_one(argument: str, names: list[str]) -> str:
     if len(at_least_one(argument, names)) > 1:
-        raise AgrelError(f"`{argument}` takes one column here; got {listed(names)}")
+        here = " in tables, plots and `to_wide`, so make a call for each item" if argument == "rating" else ""
+        raise AgrelError(f"`{argument}` takes one column{here}; got {listed(names)}")
     return names[0]
 
 

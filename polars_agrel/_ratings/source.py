@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -14,12 +14,24 @@ from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.reading import Reading
+from polars_agrel._ratings.reading import Item, Reading
 from polars_agrel._ratings.scale import Kind, Scale
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.threads import Threads, blocks_of_groups
 
+JOB = "_agrel_job"
+
 _Result = TypeVar("_Result")
+
+
+class Job(NamedTuple):
+    """What a lazy result will do, kept on it as `JOB` so that the jobs of several items can be joined."""
+
+    reading: Reading
+    assemble: Callable[[Ratings], pl.DataFrame]
+
+    def finish(self, ratings: Ratings) -> pl.DataFrame:
+        return self.reading.threads.map(self.assemble, [ratings])[0]
 
 
 class Source(Generic[Frame]):
@@ -119,13 +131,18 @@ class Source(Generic[Frame]):
 
         if isinstance(self.frame, pl.DataFrame):
             return self.evaluate(assemble, detail)
-        reading = Reading(self.frame, self.columns, self.scale, detail, self.threads)
-        return reading.batches.then(
-            lambda batches: self.threads.map(assemble, [reading.ratings(batches)])[0],
+        job = Job(self._reading(detail), assemble)
+        result = job.reading.batches.then(
+            lambda batches: job.finish(*job.reading.ratings(batches)),
             {name: self.columns.schema[name] for name in keys} | whole_schema,
         )
+        setattr(result, JOB, job)
+        return result
 
     def evaluate(self, compute: Callable[[Ratings], _Result], detail: Detail) -> _Result:
         """Read the data now."""
-        reading = Reading(self.frame, self.columns, self.scale, detail, self.threads)
-        return self.threads.map(compute, [reading.ratings(reading.batches.collect())])[0]
+        reading = self._reading(detail)
+        return self.threads.map(compute, reading.ratings(reading.batches.collect()))[0]
+
+    def _reading(self, detail: Detail) -> Reading:
+        return Reading(self.frame, [Item(self.columns, self.scale)], detail, self.threads)

@@ -5,7 +5,6 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.vocabulary import AnyFrame
 from polars_agrel._ratings.categories import is_rated
 from polars_agrel._ratings.columns import Columns, is_free_text, unnamed
 from polars_agrel._ratings.model import Ratings
@@ -27,11 +26,9 @@ def could_be_sheets(ratings: Ratings, scale: Scale) -> bool:
     return bool(0 < cells <= MOST_CELLS and is_numeric)
 
 
-def reject_summary_subjects(frame: AnyFrame, columns: Columns, scale: Scale) -> None:
-    """Only a hash of each id was kept, so this takes a second look at the data."""
+def reject_summary_subjects(rows: pl.DataFrame, columns: Columns, scale: Scale) -> None:
     assert columns.rater is not None
     name = [name for name in columns.subject if is_free_text(columns.schema[name])][-1]
-    rows = frame.lazy().select(pl.selectors.by_name(columns.needed)).collect()
     rows = rows.filter(is_rated(unnamed(rows, [columns.rating])[0], scale))
     keys = columns.by + ([] if columns.occasion is None else [columns.occasion])
     group = encode(unnamed(rows, keys)).codes if keys else np.zeros(rows.height, np.int8)

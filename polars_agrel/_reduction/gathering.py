@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +22,9 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.ordering import by_subject
 from polars_agrel._reduction.partition import ROWS_PER_PART, Partition
-from polars_agrel._reduction.rows import Rows
+from polars_agrel._reduction.rows import Rows, holds_rating
 from polars_agrel._reduction.threads import Threads
-from polars_agrel._reduction.units import NOT_RATED, Units
+from polars_agrel._reduction.units import Units
 
 PARTS_PER_MERGE = 16
 
@@ -41,37 +43,42 @@ class Gathering:
     has_raters: bool
     threads: Threads
 
-    def run(self, batches: list[Rows]) -> Gathered:
+    def run(self, batches: list[Rows]) -> list[Gathered]:
+        """For each item. The rows are sorted once for all of them."""
         if sum(len(rows.group) for rows in batches) < ROWS_PER_PART:
-            gathered = self._gather(Rows.concatenate(batches))
+            items = self._gather(Rows.concatenate(batches))
         else:
-            gathered = self._gather_in_parts(batches)
-        if gathered.units.cluster is not None:
-            gathered.units.cluster = factorize(gathered.units.cluster)[0]
-        return gathered
+            items = self._gather_in_parts(batches)
+        for units, _, _ in items:
+            if units.cluster is not None:
+                units.cluster = factorize(units.cluster)[0]
+        return items
 
-    def _gather_in_parts(self, batches: list[Rows]) -> Gathered:
+    def _gather_in_parts(self, batches: list[Rows]) -> list[Gathered]:
         partition = Partition.choose(batches)
         nothing = batches[0].take(np.arange(0))
         split = self.threads.map(partition.split, batches)
 
-        def gather(part: int) -> Gathered:
+        def gather(part: int) -> list[Gathered]:
             return self._gather(
                 Rows.concatenate([batch.pop(part) for batch in split if part in batch] or [nothing])
             )
 
         parts = range(partition.n_parts)
         if partition.key == "group":
-            return _joined(self.threads.map(gather, parts))
-        done: list[Gathered] = []
+            return [_joined(item) for item in zip(*self.threads.map(gather, parts), strict=True)]
+        done: list[list[Gathered]] = []
         for first in parts[::PARTS_PER_MERGE]:
             done += self.threads.map(gather, parts[first : first + PARTS_PER_MERGE])
             # Merging whenever the new outweighs the old bounds both memory and repeated work.
-            held = [len(part.units.size) for part in done]
+            held = [sum(len(item.units.size) for item in part) for part in done]
             if first + PARTS_PER_MERGE >= len(parts) or 2 * held[0] < sum(held):
-                units, roster, duplicates = _joined(done)
-                done = [Gathered(self._compress(units), distinct_pairs(*roster), duplicates)]
+                done = [self.threads.map(self._merged, list(zip(*done, strict=True)))]
         return done[0]
+
+    def _merged(self, parts: Sequence[Gathered]) -> Gathered:
+        units, roster, duplicates = _joined(parts)
+        return Gathered(self._compress(units), distinct_pairs(*roster), duplicates)
 
     def _compress(self, units: Units) -> Units:
         if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS):
@@ -79,35 +86,47 @@ class Gathering:
         key = pack(units.group, units.origin) if self.detail is Detail.SUBJECT_IDS else units.group
         return units if is_sorted(key) else units.take(sort_order(key))
 
-    def _gather(self, rows: Rows) -> Gathered:
+    def _gather(self, rows: Rows) -> list[Gathered]:
         voter = rows.rater if rows.occasion is None else pack(rows.occasion, rows.rater)
-        if self.detail is Detail.UNRATED_ROWS:
-            voter = pack(voter, (rows.value != NOT_RATED).view(np.int8))
         ordering = by_subject(rows, voter)
         starts = np.flatnonzero(ordering.heads)
         firsts = starts if ordering.order is None else ordering.order.take(starts)
-        units = Units(
+        shared = Units(
             rows.group.take(firsts).astype(np.int64),
             np.ones(len(starts)),
             run_lengths(starts, len(voter)),
             rows.subject.take(firsts),
             ordering.apply(rows.rater),
-            ordering.apply(rows.value),
-            None if rows.truth is None else ordering.apply(rows.truth),
-            None if rows.occasion is None else ordering.apply(rows.occasion),
-            None if rows.cluster is None else rows.cluster.take(firsts),
+            np.empty(0),
+            occasion=None if rows.occasion is None else ordering.apply(rows.occasion),
+            cluster=None if rows.cluster is None else rows.cluster.take(firsts),
         )
-        duplicates = []
-        if self.has_raters:
-            is_new = ordering.heads | run_heads(units.rater if voter is rows.rater else ordering.apply(voter))
-            if self.detail is Detail.UNRATED_ROWS:
-                is_new |= units.value == NOT_RATED
-            if not is_new.all():
-                duplicates = [rows.take(ordering.apply(np.arange(len(voter)))[~is_new])]
-        return Gathered(self._compress(units), distinct_pairs(rows.group, rows.rater), duplicates)
+        roster = distinct_pairs(rows.group, rows.rater)
+        is_new = ordering.heads | run_heads(shared.rater if voter is rows.rater else ordering.apply(voter))
+        # The rows of one rater for one subject on one occasion share a turn. Most turns have one row.
+        turn = is_new.cumsum() if self.has_raters and not is_new.all() else None
+
+        def gather(values: Array, truths: Array | None) -> Gathered:
+            placed, duplicates = ordering, []
+            if turn is not None:
+                is_rated = holds_rating(ordering.apply(values))
+                unrated_first = sort_order(pack(turn, is_rated.view(np.int8)))
+                order = ordering.apply(np.arange(len(turn)))[unrated_first]
+                placed, is_rated = ordering._replace(order=order), is_rated[unrated_first]
+                repeats = order[is_rated][~run_heads(turn[is_rated])]
+                duplicates = [rows.take(repeats)] if len(repeats) else []
+            units = replace(
+                shared, value=placed.apply(values), truth=None if truths is None else placed.apply(truths)
+            )
+            if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(units.value)).all():
+                return Gathered(self._compress(units), roster, duplicates)
+            units = units.where(is_rated)
+            return Gathered(self._compress(units), distinct_pairs(units.row_group, units.rater), duplicates)
+
+        return [gather(*item) for item in zip_longest(rows.values, rows.truths)]
 
 
-def _joined(parts: list[Gathered]) -> Gathered:
+def _joined(parts: Sequence[Gathered]) -> Gathered:
     group, rater = (np.concatenate(side) for side in zip(*(part.roster for part in parts), strict=True))
     duplicates = [rows for part in parts for rows in part.duplicates]
     return Gathered(Units.concatenate([part.units for part in parts]), (group, rater), duplicates)

@@ -30,7 +30,7 @@ class Partition:
 
     @classmethod
     def choose(cls, batches: Sequence[Rows]) -> Partition:
-        height = sum(len(rows.value) for rows in batches)
+        height = sum(len(rows.group) for rows in batches)
         n_parts = min(_MOST_PARTS, 1 << (height // ROWS_PER_PART).bit_length())
         if (edges := _even_edges([rows.group for rows in batches], n_parts)) is not None:
             return cls("group", edges)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array
+from polars_agrel._reduction.units import NOT_RATED
 
 
 class Rows(NamedTuple):
@@ -17,18 +18,21 @@ class Rows(NamedTuple):
     """The second word of the subject's hash."""
     group: Array
     rater: Array
-    value: Array
-    truth: Array | None
     occasion: Array | None
     cluster: Array | None
+    values: list[Array]
+    """For each item, the category's code or `NOT_RATED`, or else the measurement or NaN."""
+    truths: list[Array]
+    """For each item, if there are true labels."""
 
     @classmethod
     def concatenate(cls, parts: Sequence[Rows]) -> Rows:
-        if len(parts) == 1:
-            return parts[0]
-        return cls._make(
-            None if pieces[0] is None else np.concatenate(pieces) for pieces in zip(*parts, strict=True)
-        )
+        def joined(pieces: Sequence[Any]) -> Any:
+            if isinstance(pieces[0], list):
+                return [np.concatenate(item) for item in zip(*pieces, strict=True)]
+            return None if pieces[0] is None else np.concatenate(pieces)
+
+        return parts[0] if len(parts) == 1 else cls._make(map(joined, zip(*parts, strict=True)))
 
     def reordered(self, order: Array) -> Rows:
         """In place where the arrays are our own: memory that one thread frees, another cannot reuse."""
@@ -39,9 +43,17 @@ class Rows(NamedTuple):
             values[:] = values.take(order)
             return values
 
-        return Rows._make([None if values is None else move(values) for values in self])
+        return self._changed(move)
 
     def take(self, rows: Array | slice) -> Rows:
-        if isinstance(rows, slice):
-            return Rows._make([None if values is None else values[rows] for values in self])
-        return Rows._make([None if values is None else values.take(rows) for values in self])
+        return self._changed(lambda values: values[rows] if isinstance(rows, slice) else values.take(rows))
+
+    def _changed(self, change: Callable[[Array], Array]) -> Rows:
+        return Rows._make(
+            list(map(change, field)) if isinstance(field, list) else None if field is None else change(field)
+            for field in self
+        )
+
+
+def holds_rating(values: Array) -> Array:
+    return ~np.isnan(values) if values.dtype.kind == "f" else values != NOT_RATED

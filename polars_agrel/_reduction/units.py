@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, factorize_bags, pack
+from polars_agrel._arrays.keys import factorize, factorize_bags, pack, sum_runs
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 
@@ -74,7 +74,7 @@ class Units:
 
     def where(self, keep: Array) -> Units:
         """Only these ratings, and only the units that still have one."""
-        size = np.bincount(self.rows.ids[keep], minlength=len(self.size))
+        size = sum_runs(keep.astype(np.int64), self.starts) if len(keep) else self.size
         left = np.flatnonzero(size)
         return self._with(left, size[left], np.flatnonzero(keep))
 
