@@ -25,8 +25,6 @@ nav:
   - Architecture: architecture.md
 markdown_extensions:
   - pymdownx.superfences
-  - pymdownx.snippets:
-      check_paths: true
 plugins:
   - search
   - mkdocstrings:

@@ -1,6 +1,6 @@
 """Inter-rater agreement and reliability for Polars. Importing it adds `.agrel` to frames."""
 
-from polars_agrel import datasets, plot, wide
+from polars_agrel import datasets, plot, spark, wide
 from polars_agrel._base.errors import AgreementTooLowError, AgrelError, TooLargeError
 from polars_agrel._ratings.calls import exported as _exported
 from polars_agrel.categorical.accuracy import accuracy
@@ -77,6 +77,7 @@ __all__ = [
     "repeatability",
     "require",
     "sample_size",
+    "spark",
     "specific_agreement",
     "subject_summary",
     "summary",

@@ -11,7 +11,6 @@ ROOT = Path(__file__).parents[1]
 _EXAMPLE = re.compile(
     r"^```python\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```\n)?", re.MULTILINE
 )
-_SNIPPET = re.compile(r'--8<-- "(.*)"')
 
 
 def run_examples(page, **names):
@@ -21,7 +20,6 @@ def run_examples(page, **names):
     ):
         pl.Config(float_precision=3, tbl_width_chars=120, fmt_str_lengths=60, tbl_rows=20, tbl_cols=12)
         for code, shown in _EXAMPLE.findall(page.read_text(encoding="utf-8")):
-            source = _SNIPPET.sub(lambda match: (ROOT / match[1]).read_text(encoding="utf-8"), code)
             with contextlib.redirect_stdout(io.StringIO()) as printed:
-                exec(compile(source, str(page), "exec"), names)
+                exec(compile(code, str(page), "exec"), names)
             yield printed.getvalue(), shown

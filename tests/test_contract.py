@@ -250,6 +250,7 @@ def test_methods_are_the_functions():
         "from_table",
         "interpret",
         "sample_size",
+        "spark",
         "wide",
     }:
         function, method = getattr(agrel, name), getattr(STUDY.lazy().agrel, name)

@@ -30,7 +30,7 @@ def test_the_readmes_first_command():
 
 
 def test_every_statistic_and_limit_is_listed():
-    pages = ("statistics.md", "input.md", "shapes.md", "pipelines.md")
+    pages = ("statistics.md", "input.md", "shapes.md", "pipelines.md", "spark.md")
     listed = "".join((ROOT / "docs" / name).read_text("utf-8") for name in pages)
     assert [name for name in agrel.__all__ if f"`{name}" not in listed] == []
     shown = set(

@@ -1,15 +1,17 @@
-"""The manual's Spark recipe, on a real local Spark. Needs the `spark` extra and Java."""
+"""`spark.apply` on a real local Spark. Needs the `spark` extra and Java."""
 
 import os
-import runpy
 import sys
+from datetime import UTC, datetime
 
 import polars as pl
+import polars.selectors as cs
 import pytest
 from helpers import assert_same
 from manual import ROOT, run_examples
 
 import polars_agrel as agrel
+from polars_agrel import _blocks
 
 if not os.environ.get("CI"):
     pytest.importorskip("pyspark")
@@ -18,11 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 RATINGS = agrel.datasets.simulate(n_subjects=[40, 300, 1, 25], missing_rate=0.1, rng=0).with_columns(
     pl.col("site").replace_strict({0: "north", 1: "south", 2: "tiny", 3: None})
 )
-
-
-@pytest.fixture(scope="module")
-def per_site():
-    return runpy.run_path(ROOT / "docs/examples/spark_per_site.py")["per_site"]
+IN_SOUTH = pl.col("site").eq_missing("south")
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +30,7 @@ def spark(tmp_path_factory):
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
+        "spark.sql.session.timeZone": "Asia/Tokyo",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "100",
@@ -45,28 +44,125 @@ def spark(tmp_path_factory):
         session.stop()
 
 
+@pytest.fixture(autouse=True)
+def a_block_for_each_group(monkeypatch):
+    monkeypatch.setattr(_blocks, "LEAST_ROWS", 1)
+
+
+def on_spark(spark, ratings, statistic, **options):
+    return agrel.spark.apply(spark.createDataFrame(ratings.to_arrow()).repartition(3), statistic, **options)
+
+
+def assert_as_one_machine(spark, ratings, statistic, by="site", **options):
+    got = pl.DataFrame(on_spark(spark, ratings, statistic, by=by, **options).toArrow())
+    want = statistic(ratings, by=by, **options).cast({cs.enum(): pl.String})
+    assert got.columns == want.columns
+    keys = cs.by_index(range(want.columns.index("estimate")))
+    assert_same(got.sort(keys), want.sort(keys))
+
+
 @pytest.mark.parametrize(
     ("statistic", "options"),
     [
         (agrel.fleiss_kappa, {}),
-        (agrel.summary, {"ci": "bootstrap", "rng": 1, "n_resamples": 100}),
+        (agrel.summary, {"ci": "bootstrap", "rng": 1, "n_resamples": 100, "categories": "per_group"}),
         (agrel.icc, {}),
+        (agrel.specific_agreement, {"categories": [0, 1, 2, 3]}),
     ],
 )
-def test_spark_equals_one_machine(spark, per_site, statistic, options):
-    result = per_site(spark.createDataFrame(RATINGS.to_arrow()).repartition(3), statistic, **options)
-    want = statistic(RATINGS, by="site", **options).cast({pl.selectors.enum(): pl.String})
-    assert_same(pl.from_arrow(result.toArrow()).sort("site", maintain_order=True), want)
+def test_spark_equals_one_machine(spark, statistic, options):
+    assert_as_one_machine(spark, RATINGS, statistic, **options)
 
 
-@pytest.mark.parametrize("spelling", ["north ", "North"])
-def test_sites_are_not_split_by_their_spelling(spark, per_site, spelling):
-    ratings = RATINGS.with_columns(pl.col("site").replace("tiny", spelling))
-    with pytest.raises(agrel.AgrelError, match="north"):
-        per_site(spark.createDataFrame(ratings.to_arrow()))
+def test_all_groups_in_one_block(spark, monkeypatch):
+    monkeypatch.undo()
+    assert_as_one_machine(spark, RATINGS, agrel.conger_kappa)
+
+
+def test_no_ratings(spark):
+    assert_as_one_machine(spark, RATINGS.clear(), agrel.fleiss_kappa)
+
+
+def test_several_keys_of_any_name_and_dtype(spark):
+    week = pl.lit(datetime(2024, 1, 1, tzinfo=UTC)) + pl.duration(weeks=pl.col("subject") % 2)
+    ratings = RATINGS.with_columns(count=week, block=1.5, unused=[1]).rename(
+        {"site": "a.`b` c", "rating": "^r$"}
+    )
+    options = {"rating": "^r$", "ci": "bootstrap", "rng": 1, "n_resamples": 20}
+    assert_as_one_machine(spark, ratings, agrel.fleiss_kappa, by=["count", "a.`b` c", "block"], **options)
+
+
+def test_keys_that_differ_invisibly_are_one_group(spark):
+    site = pl.when(pl.col("rater") == 0).then(pl.col("site").fill_null("") + " ").otherwise("site")
+    assert_as_one_machine(spark, RATINGS.with_columns(site=site), agrel.fleiss_kappa)
+
+
+def test_a_block_may_lack_a_named_rater(spark):
+    assert_as_one_machine(
+        spark, RATINGS.filter(IN_SOUTH | (pl.col("rater") > 0)), agrel.cohen_kappa, raters=[0, 1]
+    )
+
+
+WORDS = pl.format("grade {}", "rating")
+
+
+@pytest.mark.parametrize(
+    ("change", "statistic", "options"),
+    [
+        (pl.col("site").replace("tiny", "North"), agrel.fleiss_kappa, {}),
+        (pl.col("rating") + IN_SOUTH, agrel.gwet_ac, {}),
+        (
+            pl.when(IN_SOUTH).then(WORDS.str.to_uppercase()).otherwise(WORDS).alias("rating"),
+            agrel.fleiss_kappa,
+            {},
+        ),
+        (
+            pl.when(pl.col("site") == "tiny").then(99).otherwise("rating").alias("rating"),
+            agrel.fleiss_kappa,
+            {},
+        ),
+        (pl.col("rating"), agrel.cohen_kappa, {"raters": [0, 77]}),
+        (pl.col("rating"), agrel.fleiss_kappa, {"ci": "exact"}),
+        (pl.col("rating"), agrel.fleiss_kappa, {"subject": "Subject"}),
+    ],
+)
+def test_the_call_refuses_what_one_machine_does(spark, change, statistic, options):
+    ratings = RATINGS.with_columns(change)
+    with pytest.raises(agrel.AgrelError) as want:
+        statistic(ratings, by="site", **options)
+    with pytest.raises(agrel.AgrelError) as got:
+        on_spark(spark, ratings, statistic, by="site", **options)
+    assert str(got.value) == str(want.value)
+
+
+def test_a_workers_error_arrives_with_its_message(spark):
+    from pyspark.errors import PythonException
+
+    ratings = pl.concat([RATINGS, RATINGS.head(1)])
+    with pytest.raises(agrel.AgrelError) as want:
+        ratings.agrel.fleiss_kappa(by="site")
+    with pytest.raises(PythonException) as got:
+        on_spark(spark, ratings, agrel.fleiss_kappa, by="site").collect()
+    assert str(got.value).strip().endswith(str(want.value))
+
+
+@pytest.mark.parametrize(
+    ("statistic", "by", "cause"),
+    [
+        (agrel.kappa_matrix, "site", "gives no frame"),
+        ("fleiss_kappa", "site", "must be a function"),
+        (agrel.fleiss_kappa, [], "must name a column"),
+        (agrel.fleiss_kappa, pl.col("site"), "in Spark first"),
+    ],
+)
+def test_what_spark_cannot_run(spark, statistic, by, cause):
+    with pytest.raises(agrel.AgrelError, match=cause):
+        on_spark(spark, RATINGS, statistic, by=by)
 
 
 def test_the_manuals_page(spark, tmp_path):
-    RATINGS.write_parquet(path := tmp_path / "ratings.parquet")
+    ratings = RATINGS.with_columns(study=1).filter(pl.col("site") != "tiny")
+    ratings.write_parquet(path := tmp_path / "ratings.parquet")
+    n_low = (ratings.agrel.fleiss_kappa(by="site", weights="quadratic")["ci_lower"] < 0.6).sum()
     outputs = list(run_examples(ROOT / "docs/spark.md", spark=spark, path=str(path)))
-    assert [printed for printed, _ in outputs] == ["", "4\n"]
+    assert [printed for printed, _ in outputs] == [f"{n_low}\n"]
