@@ -28,7 +28,9 @@ from polars_agrel.continuous.repeatability import repeatability
 from polars_agrel.namespace import register as _register
 from polars_agrel.planning.sample_size import sample_size
 from polars_agrel.report.interpret import interpret
+from polars_agrel.report.methods import methods
 from polars_agrel.report.require import require
+from polars_agrel.report.to_table import to_table
 from polars_agrel.reshape.from_counts import from_counts
 from polars_agrel.reshape.from_table import from_table
 from polars_agrel.reshape.from_wide import from_wide
@@ -71,6 +73,7 @@ __all__ = [
     "kappa_matrix",
     "krippendorff_alpha",
     "limits_of_agreement",
+    "methods",
     "pairwise_kappa",
     "plot",
     "rater_summary",
@@ -81,6 +84,7 @@ __all__ = [
     "specific_agreement",
     "subject_summary",
     "summary",
+    "to_table",
     "to_wide",
     "wide",
 ]

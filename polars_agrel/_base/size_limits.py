@@ -28,6 +28,7 @@ CONGER_STEPS = Limit(20_000_000_000, "steps")
 CROSSED_LEVELS = Limit(5_000, "unknowns")
 PANELS = Limit(100, "panels")
 FIGURE_LABELS = Limit(500, "labels")
+TABLE_ROWS = Limit(5_000, "rows")
 
 # Numbers in one temporary array, where work goes block by block.
 BLOCK = 1 << 21

@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from polars_agrel._base import references
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -68,6 +70,8 @@ MEANINGS = {
     "rng": "A seed or NumPy generator for the bootstrap.",
     "ax": "Axes to draw on, if the figure has a single panel.",
 }
+RESULT = 'A result with an `estimate`, or several joined by `pl.concat(..., how="diagonal_relaxed")`.'
+"""What `frame` means to the calls that report."""
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -83,6 +87,7 @@ def documented(**own_meanings: str) -> Callable[[_Function], _Function]:
         )
         section = "\n\nParameters\n----------\n" + "\n".join(entries)
         text = inspect.getdoc(function) or ""
+        references.record(function.__module__, text)
         heading = re.search(r"\n\n\w+\n---", text)
         cut = heading.start() if heading else len(text)
         function.__doc__ = text[:cut] + section + text[cut:]

@@ -1,5 +1,24 @@
-"""What was computed, in words. A result's `description` is clauses from here, joined by semicolons."""
+"""What was computed, in words. A result's `description` is clauses from here, joined by semicolons.
 
+`methods` reads them back, and report/_sentences.py gives each its long form.
+"""
+
+import re
+
+UNWEIGHTED = "unweighted"
+WEIGHTS = "{} weights"
+LEVEL = "{} level"
+SET_DISTANCES = {"jaccard": "Jaccard distance", "masi": "MASI distance"}
+POOLED_PAIRS = "each pair of ratings counts once"
+KEPT_UNPAIRED = "subjects rated once count in the category shares"
+ACCURACY = "Accuracy against a reference"
+AGAINST_THE_REST = "each category against the rest"
+POOLED_SITES = "random-effects mean of the sites"
+SAMPLES = {True: "group_b minus group_a, paired samples", False: "group_b minus group_a, independent samples"}
+"""Of `compare`, by whether they are paired."""
+
+NO_INTERVAL = "no interval"
+RESAMPLES = " from {} resamples"
 INTERVALS = {
     "adjusted": "adjusted jackknife interval",
     "jackknife": "jackknife interval",
@@ -59,9 +78,25 @@ def design_clause(*assumptions: str | None) -> str:
 
 
 def interval_clause(method: str | None, confidence: float) -> str:
-    return "no interval" if method is None else f"{confidence * 100:.10g}% {INTERVALS[method]}"
+    return NO_INTERVAL if method is None else f"{confidence * 100:.10g}% {INTERVALS[method]}"
 
 
 def describe(*clauses: str | None) -> str:
     """The statistic comes first, then its options, the interval and the design."""
     return "; ".join(clause for clause in clauses if clause)
+
+
+def clauses_of(description: str) -> list[str]:
+    return description.split("; ")
+
+
+def confidence_of(clause: str) -> str | None:
+    """Such as "95%", if this is the interval's clause."""
+    found = re.match(r"([\d.]+%) .*interval", clause)
+    return found[1] if found else None
+
+
+def is_weighting(clause: str) -> bool:
+    """Whether the clause gives near misses partial credit."""
+    is_scaled = clause.endswith((WEIGHTS.format(""), LEVEL.format(""))) and clause != LEVEL.format("nominal")
+    return is_scaled or clause in SET_DISTANCES.values()

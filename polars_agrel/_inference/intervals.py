@@ -13,7 +13,7 @@ import numpy as np
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.vocabulary import Seed
-from polars_agrel._base.wording import interval_clause
+from polars_agrel._base.wording import RESAMPLES, interval_clause
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
 from polars_agrel._inference.design import PLAIN, Design
 from polars_agrel._inference.distributions import t_critical, z_critical
@@ -80,7 +80,7 @@ class Interval:
     @property
     def clauses(self) -> tuple[str, str]:
         """The interval and the design that it assumes, in words."""
-        resamples = "" if self.bootstrap is None else f" from {self.bootstrap.n_resamples:,} resamples"
+        resamples = "" if self.bootstrap is None else RESAMPLES.format(f"{self.bootstrap.n_resamples:,}")
         return interval_clause(self.method, self.confidence) + resamples, self.design.clause
 
     @property

@@ -14,7 +14,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import NO_PAIRS, Table, take
 from polars_agrel._base.vocabulary import Frame
-from polars_agrel._base.wording import describe
+from polars_agrel._base.wording import POOLED_PAIRS, describe
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.design import PLAIN, Design
 from polars_agrel._inference.intervals import Interval
@@ -23,7 +23,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._coefficient import Coefficient
-from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, POOLED_PAIRS, report
+from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, report
 from polars_agrel.categorical._metrics import Nominal
 from polars_agrel.categorical._profiles import Profiles
 from polars_agrel.categorical._sampling import by_round, design_columns, design_counts

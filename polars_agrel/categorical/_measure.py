@@ -31,7 +31,7 @@ from polars_agrel._base.vocabulary import (
     Unpaired,
     Weights,
 )
-from polars_agrel._base.wording import describe
+from polars_agrel._base.wording import KEPT_UNPAIRED, POOLED_PAIRS, describe
 from polars_agrel._inference.bootstrap import Keys
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.design import PLAIN, Allowance, Design, RaterDeletions
@@ -61,7 +61,6 @@ from polars_agrel.categorical._weights import Unweighted, Weighting, from_level,
 COEFFICIENT_COLUMNS = (
     ESTIMATE | floats("se", "p_value", "observed", "expected") | integers("n_categories") | COUNTS | NOTE
 )
-POOLED_PAIRS = "each pair of ratings counts once"
 
 
 def rating_kind(weights: Weights, level: str | None = None) -> Kind:
@@ -187,7 +186,7 @@ class Measure:
             self.title,
             self.weighting.clause,
             POOLED_PAIRS if self.pool_pairs else None,
-            "subjects rated once count in the category shares" if self.keep_unpaired else None,
+            KEPT_UNPAIRED if self.keep_unpaired else None,
         ]
 
     def samples_raters(self, ci: str | None) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base import wording
 from polars_agrel._base.errors import AgrelError, listed, require_choice
 from polars_agrel._base.vocabulary import WeightFamily, Weights
 from polars_agrel._ratings.model import GroupScales
@@ -48,7 +49,7 @@ class Weighting(ABC):
 
 @dataclass(frozen=True)
 class Unweighted(Weighting):
-    clause: str = "unweighted"
+    clause: str = wording.UNWEIGHTED
 
     def metric(self, scales: GroupScales) -> Metric:
         return Nominal()
@@ -99,7 +100,7 @@ class Matrix(Weighting):
     distance: Array
     labels: list[Any] | None
     """What the rows are called, if they are matched by label and not by position."""
-    clause: str = "custom weights"
+    clause: str = wording.WEIGHTS.format("custom")
 
     @property
     def moves_ratios(self) -> bool:
@@ -163,7 +164,7 @@ def from_weights(weights: Weights, scale: Scale) -> Weighting:
         return Unweighted()
     if isinstance(weights, str):
         require_choice("weights", weights, get_args(WeightFamily))
-        return Family(weights, f"{weights} weights")
+        return Family(weights, wording.WEIGHTS.format(weights))
     matrix = _matrix(weights)
     if matrix.labels is None:
         matrix.require_size([] if scale.declared is None else [len(scale.declared)])
@@ -174,8 +175,8 @@ def from_weights(weights: Weights, scale: Scale) -> Weighting:
 
 def from_level(level: str, scale: Scale) -> Weighting:
     if level in ("jaccard", "masi"):
-        return Overlap(level, "Jaccard distance" if level == "jaccard" else "MASI distance")
-    clause = f"{level} level"
+        return Overlap(level, wording.SET_DISTANCES[level])
+    clause = wording.LEVEL.format(level)
     if level == "nominal":
         return Unweighted(clause)
     family = "quadratic" if level == "interval" else level

@@ -12,7 +12,14 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
-from polars_agrel._base.wording import FIXED_RATERS, INDEPENDENT_SUBJECTS, describe, interval_clause
+from polars_agrel._base.wording import (
+    ACCURACY,
+    AGAINST_THE_REST,
+    FIXED_RATERS,
+    INDEPENDENT_SUBJECTS,
+    describe,
+    interval_clause,
+)
 from polars_agrel._inference.intervals import require_confidence
 from polars_agrel._inference.proportions import wilson_bounds
 from polars_agrel._ratings.columns import is_text
@@ -107,7 +114,7 @@ def accuracy(
         | NOTE
     )
     clauses = (interval_clause("wilson", confidence_level), f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}")
-    description = describe("Accuracy against a reference", "each category against the rest", *clauses)
+    description = describe(ACCURACY, AGAINST_THE_REST, *clauses)
     return source.derive(compute, schema, Detail.UNRATED_ROWS, check=check, description=description)
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import wording
@@ -13,6 +12,7 @@ from polars_agrel._base.results import (
     NO_PAIRS,
     NOTE,
     ONE_SUBJECT,
+    QUANTITY,
     Reasons,
     Table,
     floats,
@@ -87,7 +87,7 @@ def bland_altman(
     confidence = require_confidence(confidence_level)
     return source.derive(
         lambda ratings: _table(ratings, comparison, confidence),
-        {"quantity": pl.Enum(list(QUANTITIES))} | names | ESTIMATE | floats("sd") | COUNTS | NOTE,
+        QUANTITY | names | ESTIMATE | floats("sd") | COUNTS | NOTE,
         Detail.SUBJECTS,
         description=_description(comparison, confidence),
     )

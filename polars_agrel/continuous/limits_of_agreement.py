@@ -3,7 +3,6 @@
 from typing import get_args
 
 import numpy as np
-import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base import wording
@@ -13,6 +12,7 @@ from polars_agrel._base.results import (
     ESTIMATE,
     NO_PAIRS,
     NOTE,
+    QUANTITY,
     Table,
     interleave,
     notes,
@@ -87,7 +87,7 @@ def limits_of_agreement(
     )
     return source.derive(
         lambda ratings: _table(ratings, method, confidence),
-        {"quantity": pl.Enum(_QUANTITIES)} | ESTIMATE | COUNTS | NOTE,
+        QUANTITY | ESTIMATE | COUNTS | NOTE,
         Detail.SUBJECTS,
         description=description,
     )

@@ -10,6 +10,7 @@ from polars_agrel._base.results import (
     ESTIMATE,
     GROUP,
     NOTE,
+    QUANTITY,
     Table,
     integers,
     interleave,
@@ -27,7 +28,7 @@ from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
 _INTERVALS = {"within_sd": "chi_square", "repeatability": "chi_square", "cv": "wald"}
 _COLUMNS = (
-    {"quantity": pl.Enum(list(_INTERVALS))}
+    QUANTITY
     | ESTIMATE
     | integers("n_ratings", "n_unpaired", "n_subjects")
     | NOTE

@@ -18,7 +18,7 @@ from polars_agrel._base.vocabulary import (
     Weights,
     documented,
 )
-from polars_agrel._base.wording import describe, interval_clause
+from polars_agrel._base.wording import SAMPLES, describe, interval_clause
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.difference import Arm, Difference
 from polars_agrel._inference.distributions import t_test
@@ -133,7 +133,7 @@ def compare(
     schema = _COLUMNS | dict.fromkeys(("group_a", "group_b"), source.columns.schema[between])
     description = describe(
         *measure.clauses,
-        f"group_b minus group_a, {'paired' if paired else 'independent'} samples",
+        SAMPLES[bool(paired)],
         interval_clause("mover", interval.confidence) if ci == "adjusted" else interval.clauses[0],
         design_clause(measure, interval.design, ci),
     )

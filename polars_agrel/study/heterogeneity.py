@@ -6,7 +6,7 @@ from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
 from polars_agrel._base.vocabulary import FormName, Frame, Labels, Level, Names, Weights, documented
-from polars_agrel._base.wording import describe, interval_clause
+from polars_agrel._base.wording import POOLED_SITES, describe, interval_clause
 from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
 from polars_agrel._ratings.columns import find_columns
@@ -111,7 +111,7 @@ def heterogeneity(
         return pool(measure.statistic(measure.select(ratings)), studies, confidence) | {GROUP: studies.starts}
 
     clauses = (
-        "random-effects mean of the sites",
+        POOLED_SITES,
         interval_clause("hartung_knapp", confidence),
         design_clause(measure, design, "adjusted"),
     )

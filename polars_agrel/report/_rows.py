@@ -1,0 +1,186 @@
+"""A result as the texts that a table or a figure shows."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_agrel._base import wording
+from polars_agrel._base.results import ESTIMATE
+from polars_agrel._inference.intervals import require_count
+from polars_agrel.report._analyses import SIDE, Analysis, analyses_of, capitalised, qualified
+from polars_agrel.report._columns import Result, statistic_named
+
+NOTHING = "—"
+_MOST_DECIMALS = 12
+
+
+class Scale(NamedTuple):
+    """Rows on one scale share an axis and a number of decimals."""
+
+    name: str
+    item: str | None = None
+    """Each item is measured in units of its own."""
+
+
+COEFFICIENT, DIFFERENCE, RATIO = Scale("Estimate"), Scale("Difference"), Scale("Ratio")
+_UNITS = "Units of the rating"
+_WITH_THE_MEAN = {
+    title: f" with the mean ({method.capitalize()})" for method, title in wording.LIMITS_WITH_THE_MEAN.items()
+}
+_MEASURED = {wording.BLAND_ALTMAN, *_WITH_THE_MEAN, *wording.REPEATABILITY.values()}
+
+
+@dataclass(frozen=True)
+class Row:
+    values: dict[str, Any]
+    """As the result has them."""
+    analysis: Analysis
+    statistic: str
+    keys: dict[str, str | None]
+    remarks: dict[str, str | None]
+    scale: Scale
+    estimate: str
+    """With its interval."""
+
+
+def rows_of(result: Result, decimals: int | None) -> list[Row]:
+    if decimals is not None:
+        require_count("decimals", decimals, 0, _MOST_DECIMALS)
+    records = result.frame.to_dicts()
+    known = analyses_of(result.frame["description"])
+    analyses = [known[record["description"]] for record in records]
+    labels = _label_texts(result.frame, result.keys + result.remarks)
+    statistics = _statistics(analyses, [_take_statistic(own) for own in labels])
+    scales = [_scale(*own) for own in zip(analyses, records, labels, strict=True)]
+    places = _decimals_by_scale(scales, records) if decimals is None else dict.fromkeys(scales, decimals)
+    rows = []
+    for record, analysis, own, statistic, scale in zip(
+        records, analyses, labels, statistics, scales, strict=True
+    ):
+        comparison = _take_comparison(analysis, own)
+        keys = {name: own[name] for name in result.keys} | comparison
+        remarks = {name: own[name] for name in result.remarks}
+        rows.append(
+            Row(record, analysis, statistic, keys, remarks, scale, _estimate_text(record, places[scale]))
+        )
+    return rows
+
+
+def _label_texts(frame: pl.DataFrame, names: list[str]) -> list[dict[str, str | None]]:
+    columns = {name: _texts(frame[name]) for name in names}
+    return [{name: texts[row] for name, texts in columns.items()} for row in range(frame.height)]
+
+
+def _texts(column: pl.Series) -> list[str | None]:
+    values = column.to_list()
+    if column.dtype.is_float():
+        # As few digits as keep different values different.
+        for digits in (6, 10, 17):
+            texts = [None if value is None else f"{value:.{digits}g}" for value in values]
+            if len(set(texts)) == column.n_unique():
+                return texts
+    if column.dtype == pl.Datetime and (column.dt.time().to_physical() == 0).all():
+        values = column.dt.date().to_list()
+    return [None if value is None else str(value) for value in values]
+
+
+def _take_statistic(labels: dict[str, str | None]) -> dict[str, str]:
+    """Moves the labels that name the statistic out of `labels`."""
+    named = {key: words for key, value in labels.items() if (words := statistic_named(key, value))}
+    labels.update(dict.fromkeys(named))
+    return named
+
+
+def _statistics(analyses: list[Analysis], named: list[dict[str, str]]) -> list[str]:
+    """Each row's statistic, in as few words as tell it from the others."""
+    distinct = set(analyses)
+    qualifiers = {analysis: analysis.qualifiers(distinct) for analysis in distinct}
+    return [
+        qualified(capitalised(_name(analysis, own)), qualifiers[analysis])
+        for analysis, own in zip(analyses, named, strict=True)
+    ]
+
+
+def _name(analysis: Analysis, named: dict[str, str]) -> str:
+    if not analysis.title:
+        return ", ".join(named.values())
+    if part := named.get("quantity") or named.get("measure"):
+        return part + _WITH_THE_MEAN.get(analysis.title, "")
+    reliability = named.get("reliability", "")
+    return analysis.name if reliability in analysis.name.lower() else f"{analysis.name}, {reliability}"
+
+
+def _take_comparison(analysis: Analysis, labels: dict[str, str | None]) -> dict[str, str | None]:
+    """Moves the two sides of a difference out of `labels`, to one key that says which way it goes."""
+    sides = {name: labels.get(name) for name in SIDE.findall(analysis.comparison or "")}
+    if analysis.comparison is None or None in sides.values() or labels.get("comparison"):
+        return {}
+    labels.update(dict.fromkeys(sides))
+    return {"comparison": SIDE.sub(lambda side: str(sides[side[0]]), analysis.comparison)}
+
+
+def _scale(analysis: Analysis, record: dict[str, Any], labels: dict[str, str | None]) -> Scale:
+    quantity, item = record.get("quantity"), labels.get("item")
+    if quantity == "cv" or analysis.title == wording.REPEATABILITY["cv"]:
+        return Scale("Coefficient of variation")
+    if analysis.difference_scale in ("ratio", "percent"):
+        return Scale(analysis.difference_scale.capitalize(), item)
+    if statistic_named("quantity", quantity) or analysis.title in _MEASURED:
+        return Scale(_UNITS, item)
+    return DIFFERENCE if analysis.is_difference else COEFFICIENT
+
+
+def _decimals_by_scale(scales: list[Scale], records: list[dict[str, Any]]) -> dict[Scale, int]:
+    members = defaultdict(list)
+    for scale, record in zip(scales, records, strict=True):
+        if numbers := [
+            record[name] for name in ESTIMATE if record[name] is not None and math.isfinite(record[name])
+        ]:
+            members[scale].append(numbers)
+    return {scale: _decimals(members[scale], scale in (COEFFICIENT, DIFFERENCE)) for scale in set(scales)}
+
+
+def _decimals(rows: list[list[float]], is_unitless: bool) -> int:
+    """Enough for the narrowest interval to show."""
+    widths = [width for row in rows if (width := max(row) - min(row)) > 1e-12 * max(map(abs, row))]
+    if is_unitless:
+        # 0.996 is not perfect agreement.
+        is_fine = any(0.995 <= row[0] < 1 - 1e-12 for row in rows) or min(widths, default=1) < 0.02
+        return 3 if is_fine else 2
+    size = min(widths, default=0) or max((abs(row[0]) for row in rows), default=0) or 1
+    return decimals_for(size)
+
+
+def decimals_for(size: float) -> int:
+    """Those that give a number of this size two significant digits."""
+    return min(max(1 - math.floor(math.log10(size)), 0), _MOST_DECIMALS)
+
+
+def number_text(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", "−").replace("inf", "∞")
+
+
+def _estimate_text(record: dict[str, Any], decimals: int) -> str:
+    estimate, lower, upper = (
+        NOTHING if record[name] is None else number_text(record[name], decimals) for name in ESTIMATE
+    )
+    return estimate if lower == upper == NOTHING else f"{estimate} ({lower} to {upper})"
+
+
+def estimate_heading(rows: list[Row], name: str = "Estimate") -> str:
+    """With the confidence level, if the rows share one."""
+    levels = {row.analysis.confidence for row in rows if row.estimate.endswith(")")}
+    if not levels:
+        return name
+    return f"{name} ({level} CI)" if len(levels) == 1 and (level := levels.pop()) else f"{name} (CI)"
+
+
+def used_labels(labels: list[dict[str, str | None]]) -> list[str]:
+    """The names that have a value in some row, in their order."""
+    names = dict.fromkeys(name for own in labels for name in own)
+    return [name for name in names if any(own.get(name) is not None for own in labels)]

@@ -1,0 +1,298 @@
+"""The long form of each clause of a `description`. A source is cited as [first author and year]."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple, get_args
+
+from polars_agrel._base import wording
+from polars_agrel._base.vocabulary import WeightFamily
+from polars_agrel.categorical.category_kappa import CategoryKappa
+from polars_agrel.categorical.cohen_kappa import Cohen
+from polars_agrel.categorical.specific_agreement import SpecificAgreement
+from polars_agrel.continuous._icc_forms import FORMS, Form
+from polars_agrel.continuous.concordance import PairConcordance
+from polars_agrel.report._analyses import Analysis
+from polars_agrel.report._citations import coefficient_citation
+
+_REPLICATED_FORMS = [wording.clauses_of(words) for words in wording.REPLICATED_ICC.values()]
+_STATISTICS = {
+    SpecificAgreement.title: "the specific agreement on each category [Uebersax 1982; de Vet 2017]",
+    CategoryKappa.title: "the kappa of each category against the rest [Fleiss 1971]",
+    wording.ACCURACY: "each rater's accuracy against a reference",
+    PairConcordance.title: "Lin's concordance correlation coefficient [Lin 1989]",
+    **{form.title: f"the intraclass correlation {form.title} [Shrout 1979]" for form in FORMS},
+    **{title: f"the {title[0].lower()}{title[1:]} [Eliasziw 1994]" for title, _ in _REPLICATED_FORMS},
+    wording.BLAND_ALTMAN: "the bias and its 95% limits of agreement at ± 1.96 SD [Bland 1999]",
+    wording.LIMITS_WITH_THE_MEAN["christensen"]: (
+        "95% limits of agreement with the subject's mean that include the raters' biases [Christensen 2020]"
+    ),
+    wording.LIMITS_WITH_THE_MEAN["jones"]: (
+        "95% limits of agreement with the subject's mean that leave out the raters' biases [Jones 2011]"
+    ),
+    wording.REPEATABILITY["within_sd"]: "the within-subject standard deviation [Bland 1999]",
+    wording.REPEATABILITY["repeatability"]: "the repeatability coefficient [Bland 1999]",
+    wording.REPEATABILITY["cv"]: "the within-subject coefficient of variation [Quan 1996]",
+}
+
+
+def in_prose(title: str) -> str:
+    """A title as it stands within a sentence."""
+    first = title.partition(" ")[0]
+    if "'" in first or first[:2].isupper():
+        return title
+    is_eponym = re.fullmatch(r"\w+-[A-Z]\w+", first)
+    return f"the {title if is_eponym else title[:1].lower() + title[1:]}"
+
+
+def statistic_phrase(title: str) -> str | None:
+    """A coefficient needs no entry above: it is cited from its docstring."""
+    if title in _STATISTICS:
+        return _STATISTICS[title]
+    citation = coefficient_citation(title)
+    return citation and f"{in_prose(title)} {citation}"
+
+
+class Role(Enum):
+    FACT = auto()
+    ASSUMPTION = auto()
+    """Short, and joined to its neighbours."""
+    EXPLANATION = auto()
+    """Of a method, and so said once, whichever statistics use it."""
+
+
+class Sentence(NamedTuple):
+    clause: str
+    """`{}` stands for a number, which fills the same place in `text`."""
+    text: str
+    """It may follow "For kappa, ", so it starts in lower case."""
+    when: Callable[[Analysis], bool] = lambda analysis: True
+    role: Role = Role.FACT
+
+    def said_of(self, clause: str, analysis: Analysis) -> str | None:
+        pattern = r"([\d.,]+)".join(map(re.escape, self.clause.split("{}")))
+        found = re.fullmatch(pattern, clause)
+        return self.text.format(*found.groups()) if found and self.when(analysis) else None
+
+
+def _interval(method: str, text: str, when: Callable[[Analysis], bool] = lambda analysis: True) -> Sentence:
+    return Sentence("{}% " + wording.INTERVALS[method], "the {}% confidence intervals " + text, when)
+
+
+def _is_cohen(analysis: Analysis) -> bool:
+    return analysis.title == Cohen.title
+
+
+def _is_cv(analysis: Analysis) -> bool:
+    return analysis.title == wording.REPEATABILITY["cv"]
+
+
+def _is_coefficient(analysis: Analysis) -> bool:
+    return coefficient_citation(analysis.title) is not None
+
+
+def _has_model_interval(analysis: Analysis) -> bool:
+    """Whether it rests on normal theory, as those of measurements do by default."""
+    names = tuple(wording.INTERVALS[method] for method in ("f", "mls", "satterthwaite", "fisher", "mover"))
+    return not _is_coefficient(analysis) and any(clause.endswith(names) for clause in analysis.clauses)
+
+
+def _is_weighted(analysis: Analysis) -> bool:
+    return any(map(wording.is_weighting, analysis.clauses))
+
+
+def _weights(family: str) -> list[Sentence]:
+    clause = wording.WEIGHTS.format(family)
+    text = f"near misses were given partial credit by {clause}"
+    # The rest of the families are Gwet's.
+    is_classic = family in ("linear", "quadratic", "custom")
+    return [
+        Sentence(clause, f"{text} [Cohen 1968]", lambda analysis: is_classic and _is_cohen(analysis)),
+        Sentence(clause, f"{text} [Gwet 2014]", lambda analysis: not (is_classic and _is_cohen(analysis))),
+    ]
+
+
+def _form(form: Form) -> Sentence:
+    (model,) = Analysis.of(wording.describe(*form.clauses)).clauses
+    text = f"{form.title}, also called {form.other_name} [McGraw 1996], is the {model} form"
+    return Sentence(model, text, role=Role.EXPLANATION)
+
+
+_OPTIONS = [
+    *map(_form, FORMS),
+    *(
+        Sentence(model, f"the model was {model}")
+        for model in dict.fromkeys(own for _, own in _REPLICATED_FORMS)
+    ),
+    Sentence(wording.WITH_INTERACTION, "the model included an interaction of subject and rater"),
+    Sentence(wording.REML, "variances were estimated from all ratings by restricted maximum likelihood"),
+    Sentence(wording.REML, "intervals used the mean squares that those variances imply", _has_model_interval),
+    Sentence(wording.UNWEIGHTED, "all disagreements counted alike, without weights"),
+    *(sentence for family in (*get_args(WeightFamily), "custom") for sentence in _weights(family)),
+    *(
+        Sentence(wording.LEVEL.format(level), f"the ratings were treated as {level} data [Krippendorff 2004]")
+        for level in ("nominal", "ordinal", "interval", "ratio")
+    ),
+    Sentence(
+        wording.SET_DISTANCES["jaccard"],
+        "sets of labels were compared by Jaccard's distance [Passonneau 2006]",
+    ),
+    Sentence(
+        wording.SET_DISTANCES["masi"], "sets of labels were compared by the MASI distance [Passonneau 2006]"
+    ),
+    Sentence(
+        wording.POOLED_PAIRS, "each pair of ratings, rather than each subject, counted once [Uebersax 1982]"
+    ),
+    Sentence(
+        wording.KEPT_UNPAIRED, "subjects rated once counted towards the shares of the categories [Gwet 2014]"
+    ),
+    Sentence(wording.AGAINST_THE_REST, "each category was set against all the others"),
+    Sentence(
+        wording.SAMPLES[True], "differences were taken between two sets of ratings of the same subjects"
+    ),
+    Sentence(wording.SAMPLES[False], "differences were taken between two independent samples of subjects"),
+    Sentence(
+        wording.DIFFERENCE_SCALES["difference"], "differences were the first rater's value minus the second's"
+    ),
+    Sentence(
+        wording.DIFFERENCE_SCALES["ratio"],
+        "differences were taken between logarithms and transformed back to ratios of the "
+        "first rater's value to the second's",
+    ),
+    Sentence(
+        wording.DIFFERENCE_SCALES["percent"],
+        "the first rater's value minus the second's was expressed as a percentage of their mean",
+    ),
+    Sentence(
+        wording.POOLED_SITES,
+        "the sites were pooled in a random-effects mean [DerSimonian 1986] and tested for heterogeneity by "
+        "Cochran's Q, with variances of polars-agrel's own that share one scale factor across the sites",
+    ),
+]
+
+_ADJUSTED = (
+    "the adjusted jackknife interval is a method of polars-agrel's own, which was chosen by simulation and "
+    "is not from a publication. In the spirit of the adjusted interval for a proportion [Agresti 1998], it "
+    "adds two pseudo-subjects, one rated unanimously and one on which the raters split evenly, and forms a t "
+    "interval on the arcsine scale from the jackknife standard error with them. The estimate itself is "
+    "computed without them"
+)
+_ADJUSTED_METHOD: dict[str, Callable[[Analysis], bool]] = {
+    _ADJUSTED: lambda analysis: not _has_model_interval(analysis),
+    "where near misses earn partial credit, the split pseudo-subject's disagreement is rescaled according to "
+    "the largest one observed": _is_weighted,
+    "for ordinal data, the interval's centre is also corrected by the jackknife estimate of bias": (
+        lambda analysis: wording.LEVEL.format("ordinal") in analysis.clauses
+    ),
+}
+_INTERVALS = [
+    Sentence(wording.NO_INTERVAL, "no confidence intervals were calculated"),
+    _interval("adjusted", "were adjusted jackknife intervals"),
+    _interval(
+        "mover",
+        "combined the two sides' adjusted jackknife intervals by the method of variance estimates recovery "
+        "[Zou 2008]",
+        _is_coefficient,
+    ),
+    _interval(
+        "mover",
+        "combined the two sides' normal-theory intervals by the method of variance estimates recovery "
+        "[Zou 2008]",
+        _has_model_interval,
+    ),
+    *(
+        Sentence("{}% " + wording.INTERVALS[method], text, when, Role.EXPLANATION)
+        for text, when in _ADJUSTED_METHOD.items()
+        for method in ("adjusted", "mover")
+    ),
+    _interval("jackknife", "were normal intervals from the jackknife standard error [Fleiss 1982]"),
+    _interval(
+        "wald",
+        "were Wald intervals on Student's t, from the linearised standard error [Gwet 2008]",
+        lambda analysis: not _is_cv(analysis),
+    ),
+    _interval("wald", "were normal intervals from the large-sample standard error [Quan 1996]", _is_cv),
+    Sentence(
+        "{}% " + wording.INTERVALS["bootstrap"] + wording.RESAMPLES,
+        "the {}% confidence intervals were percentile bootstrap intervals from {} resamples [Efron 1993]",
+    ),
+    _interval(
+        "continuity",
+        "were normal intervals with continuity correction, at an effective sample size [de Vet 2017]",
+    ),
+    _interval(
+        "fleiss",
+        "were Wilson intervals with continuity correction, at an effective sample size [de Vet 2017]",
+    ),
+    _interval("t", "were based on Student's t [Bland 1999]"),
+    _interval(
+        "t_and_mover",
+        "were based on Student's t for the bias, and on the method of variance estimates recovery for "
+        "the limits [Zou 2013]",
+    ),
+    _interval("f", "were based on the F distribution [Shrout 1979]"),
+    _interval("satterthwaite", "were F intervals with Satterthwaite's degrees of freedom [Shrout 1979]"),
+    _interval("mls", "were modified large-sample intervals [Ting 1990]"),
+    _interval("fisher", "were formed on Fisher's z scale [Lin 1989]"),
+    _interval("chi_square", "were based on the chi-square distribution of the variance [Burdick 1992]"),
+    _interval("graybill_wang", "were those for a sum of variances [Graybill 1980]"),
+    _interval("wilson", "were Wilson score intervals [Wilson 1927]"),
+    _interval(
+        "hartung_knapp",
+        "were Hartung-Knapp intervals [Hartung 2001], which polars-agrel keeps at least as wide as "
+        "the classic ones and widens by the jackknife estimate of the mean's bias",
+    ),
+]
+
+_ASSUMPTIONS = {
+    wording.INDEPENDENT_SUBJECTS: "subjects were treated as independent",
+    wording.CLUSTERED_SUBJECTS: "subjects were nested in clusters",
+    wording.ROUNDS: "raters were compared within each round, and a subject's rounds were kept together",
+    wording.POPULATION: "the variance was corrected for a finite population of {} subjects [Gwet 2008]",
+    wording.UNPAIRED_READINGS: "the true value was taken as constant over a subject's repeated readings",
+    wording.PAIRED_READINGS: "readings were paired by round, as the true value could change [Bland 2007]",
+    wording.FIXED_RATERS: "raters were treated as fixed",
+    wording.RANDOM_RATERS: "raters were treated as a random sample from a larger pool",
+}
+SENTENCES = [
+    *_OPTIONS,
+    *_INTERVALS,
+    *(Sentence(clause, text, role=Role.ASSUMPTION) for clause, text in _ASSUMPTIONS.items()),
+    Sentence(
+        wording.CLUSTERED_SUBJECTS,
+        "whole clusters were the sampling units [Vanbelle 2017]",
+        lambda analysis: not _has_model_interval(analysis),
+    ),
+    Sentence(
+        wording.CLUSTERED_SUBJECTS,
+        "the degrees of freedom were reduced by the design effect of the clusters [Korn 1998]",
+        _has_model_interval,
+    ),
+    Sentence(
+        wording.RANDOM_RATERS,
+        "the variance from leaving out one rater at a time was added to that from the subjects, by a rule of "
+        "polars-agrel's own",
+        lambda analysis: _is_coefficient(analysis) and analysis.confidence is not None,
+    ),
+]
+"""In the order in which a paragraph says them."""
+
+
+def sentences_for(clause: str, analysis: Analysis) -> list[tuple[int, str]]:
+    """Each with its place in `SENTENCES`. Empty if the clause has no long form."""
+    said = ((place, sentence.said_of(clause, analysis)) for place, sentence in enumerate(SENTENCES))
+    return [(place, text) for place, text in said if text]
+
+
+def parts_of(analysis: Analysis) -> list[str]:
+    """Its clauses, with the design's list of assumptions taken apart."""
+    parts = []
+    for clause in analysis.clauses:
+        pieces = clause.split(", ")
+        is_list = not sentences_for(clause, analysis) and any(
+            sentences_for(piece, analysis) for piece in pieces
+        )
+        parts += pieces if is_list else [clause]
+    return parts

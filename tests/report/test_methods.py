@@ -1,0 +1,222 @@
+"""The paragraph is true to the result, and has words for everything that a `description` can say."""
+
+import contextlib
+import inspect
+import re
+from functools import cache
+from itertools import product
+from typing import Literal, get_args, get_origin
+
+import numpy as np
+import polars as pl
+import pytest
+from reported import BY_SITE, JUDGES, LIMITS, SCLEROSIS, joined
+
+import polars_agrel as agrel
+from polars_agrel._base import references
+from polars_agrel._base.vocabulary import WeightFamily
+from polars_agrel.categorical._coefficient import COEFFICIENTS
+from polars_agrel.report._analyses import Analysis
+from polars_agrel.report._columns import Result
+from polars_agrel.report._sentences import SENTENCES, parts_of, sentences_for, statistic_phrase
+
+OWN = "a method of polars-agrel's own"
+
+ROUNDS = (
+    agrel.datasets.simulate(n_sites=4, n_subjects=12, rng=0)
+    .select(
+        "rater",
+        rating=pl.col("rating") + 1,
+        truth=pl.col("truth") + 1,
+        subject=pl.col("subject") % 24,
+        round=pl.col("site") // 2,
+    )
+    .with_columns(arm=pl.col("subject") % 2, patient=pl.col("subject") // 4)
+)
+ONCE = ROUNDS.filter(round=0).drop("round")
+REQUIRED = {"between": "arm", "across": "arm", "reference": 0, "n_resamples": 5, "rng": 0}
+# The values to try for options that are no Literal and no flag.
+VALUES = {
+    "weights": [*get_args(WeightFamily), np.eye(3)],
+    "coefficient": [*COEFFICIENTS, "icc", "concordance"],
+    "cluster": ["patient"],
+    "replicate": ["round"],
+    "population": [1000],
+    "rater": [None],
+    "confidence_level": [0.9],
+}
+
+
+def choices(annotation):
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    flat = {bool: [True, False], type(None): [None]}
+    return flat.get(annotation) or [value for part in get_args(annotation) for value in choices(part)]
+
+
+def options_of(function):
+    found = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        with contextlib.suppress(NameError):  # types that are imported only for checking
+            annotation = parameter.annotation
+            found[name] = choices(
+                eval(annotation, function.__globals__) if isinstance(annotation, str) else annotation
+            )
+        found[name] = VALUES.get(name) or found.get(name, [])
+    return found
+
+
+def attempts(function):
+    """Each option by itself, and some also with each interval and with repeated readings."""
+    options = options_of(function)
+    singles = [{name: value} for name, values in options.items() for value in values]
+    shaping = [
+        own
+        for own in singles
+        if own.keys() & {"cluster", "paired", "method"} or own.get("coefficient") == "icc"
+    ]
+    partners = [own for own in singles if own.keys() & {"ci", "replicate"}]
+    for first, second in [({}, {}), *product(singles, [{}]), *product(shaping, partners)]:
+        chosen = {name: value for name, value in REQUIRED.items() if name in options} | first | second
+        if "between" in options:
+            chosen = {"paired": False} | chosen
+        if chosen.get("coefficient") == "icc":
+            chosen = {"form": "ICC(2,1)"} | chosen
+        is_repeated = chosen.get("replicate") or function is agrel.repeatability
+        frame = ROUNDS if is_repeated else ONCE
+        if function is agrel.repeatability:
+            chosen["replicate"] = "round"
+        if chosen.get("level") in ("jaccard", "masi"):
+            frame = frame.with_columns(pl.concat_list("rating", "truth"))
+        if chosen.get("coefficient", function.__name__) in ("cohen_kappa", "concordance", "bland_altman"):
+            frame = frame.filter(pl.col("rater") < 2)
+        yield frame, chosen
+        if function is agrel.icc:
+            yield frame[1:], chosen
+
+
+STATISTICS = [
+    function
+    for function in map(vars(agrel).get, agrel.__all__)
+    if inspect.isfunction(function)
+    and "confidence_level" in (parameters := inspect.signature(function).parameters)
+    and "frame" in parameters
+    and "DataArray" not in str(inspect.signature(function).return_annotation)
+]
+
+
+@cache
+def results_of(function):
+    """A result for each `description` that the function can give."""
+    found = {}
+    for frame, options in attempts(function):
+        with contextlib.suppress(agrel.AgrelError):  # options that do not go together
+            result = function(frame, **options)
+            if "estimate" in result.columns:
+                found.setdefault(tuple(result["description"].unique().sort()), result)
+    return list(found.values())
+
+
+@pytest.mark.parametrize("function", STATISTICS, ids=lambda function: function.__name__)
+def test_every_clause_of_every_statistic_has_a_sentence_and_a_source(function):
+    result = joined(*results_of(function))
+    for analysis in map(Analysis.of, result["description"].unique()):
+        assert "[" in (statistic_phrase(analysis.title) or "") or analysis.title.startswith("Accuracy"), (
+            analysis
+        )
+        for clause in parts_of(analysis):
+            said = " ".join(text for _, text in sentences_for(clause, analysis))
+            assert said, (clause, analysis)
+            assert "[" in said or not re.search("%.*interval| weights| level| distance", clause), clause
+    paragraph, sources = result.agrel.methods().split("\n\nReferences\n")
+    assert not re.search(r"[(;] ?[A-Za-z ]+ \d{4}[;)]|[][{}]", paragraph), "a citation has no reference"
+    assert len(set(re.findall(r"[^(;]+, \d{4}(?=[;)])", paragraph.replace("; ", ";")))) == len(
+        sources.split("\n")
+    )
+
+
+@pytest.mark.parametrize("function", STATISTICS, ids=lambda function: function.__name__)
+def test_no_figure_of_any_statistic_is_taken_for_a_key(function):
+    for result in results_of(function):
+        read = Result.read(result, "test")
+        late = result.columns[result.get_column_index("estimate") :]
+        assert set(late) & {*read.keys, *read.remarks} <= {"group_a", "group_b"}
+
+
+def test_every_sentence_can_be_reached():
+    results = [result for function in STATISTICS for result in results_of(function)]
+    analyses = {Analysis.of(description) for result in results for description in result["description"]}
+    said = {place for own in analyses for clause in parts_of(own) for place, _ in sentences_for(clause, own)}
+    assert [sentence.text for place, sentence in enumerate(SENTENCES) if place not in said] == []
+
+
+def test_the_results_of_all_statistics_join_and_report():
+    everything = joined(*(results_of(function)[0].head(2) for function in STATISTICS))
+    assert everything.agrel.to_table().as_latex().count(" to ") >= everything["ci_lower"].count()
+    assert sum(len(ax.get_yticks()) for ax in everything.agrel.plot.estimates().axes) == everything.height
+    assert everything.agrel.methods().count(OWN) == 1
+
+
+def test_the_default_interval_is_said_to_be_ours_and_no_other():
+    text = BY_SITE.lazy().agrel.methods()
+    for words in (OWN, "not from a publication", "two pseudo-subjects", f"polars-agrel {agrel.__version__}."):
+        assert words in text
+    assert OWN in SCLEROSIS.agrel.compare(between="site", paired=False).agrel.methods()
+    others = [SCLEROSIS.agrel.cohen_kappa(ci=ci) for ci in ("jackknife", "wald", None)]
+    others += [ONCE.agrel.compare(between="arm", paired=False, coefficient="icc", form="ICC(3,1)"), LIMITS]
+    assert "adjusted" not in joined(*others).agrel.methods()
+
+
+def test_only_what_was_used_is_cited():
+    def cited(result):
+        return re.findall(
+            r"^(\w+).*?\((\d{4})\), ", result.agrel.methods().split("References")[1], re.MULTILINE
+        )
+
+    assert cited(SCLEROSIS.agrel.cohen_kappa(ci=None)) == [("Cohen", "1960")]
+    assert cited(SCLEROSIS.agrel.cohen_kappa(ci=None, weights="linear")) == [
+        ("Cohen", "1960"),
+        ("Cohen", "1968"),
+    ]
+    assert cited(JUDGES.agrel.icc().filter(form="ICC(3,1)")) == [("McGraw", "1996"), ("Shrout", "1979")]
+    assert ("Ting", "1990") in cited(JUDGES.agrel.icc(form="ICC(2,1)"))
+
+
+def test_options_and_counts_follow_the_rows():
+    result = SCLEROSIS.agrel.gwet_ac(by="site", ci="bootstrap", n_resamples=1200, confidence_level=0.9, rng=0)
+    text = result.agrel.methods()
+    assert "90% confidence intervals were percentile bootstrap intervals from 1,200 resamples" in text
+    assert "separately for each site" in text
+    assert "each estimate comprised 69 to 149 subjects, 2 raters and 138 to 298 ratings." in text
+    assert "the estimate comprised 149 subjects," in result.filter(site="Winnipeg").agrel.methods()
+    assert "with 1 further subject rated only once" in SCLEROSIS[1:].agrel.fleiss_kappa().agrel.methods()
+    undefined = SCLEROSIS.with_columns(rating=1).agrel.fleiss_kappa(by="site")
+    assert "2 of the 2 estimates were undefined: only one category" in undefined.agrel.methods()
+
+
+def test_a_statement_names_the_statistics_that_it_is_true_of():
+    kappa, ac2 = SCLEROSIS.agrel.cohen_kappa(ci="wald"), SCLEROSIS.agrel.gwet_ac(weights="linear", ci="wald")
+    text = joined(kappa, ac2).agrel.methods()
+    assert "For Cohen's kappa, all disagreements counted alike" in text
+    assert "For Gwet's AC2, near misses were given partial credit by linear weights" in text
+    assert ". The 95% confidence intervals were Wald intervals" in text
+
+
+def test_unknown_words_are_passed_on():
+    text = BY_SITE.with_columns(description=pl.lit("Scott's pi; [odd] {words}")).agrel.methods()
+    assert text.startswith("We calculated Scott's pi. A further setting was: [odd] {words}.")
+
+
+def test_a_coefficient_is_cited_from_its_docstring(monkeypatch):
+    monkeypatch.setattr(references, "BY_MODULE", dict(references.BY_MODULE))
+    references.record(
+        agrel.cohen_kappa.__module__, "References\n---\nA, B and C (2001), Journal\nof D 1, 2.\n\nE"
+    )
+    text = BY_SITE.agrel.methods()
+    assert "Cohen's kappa (A et al., 2001)" in text
+    assert "\nA, B and C (2001), Journal of D 1, 2.\n" in text
+
+
+def test_rows_without_a_description_are_refused():
+    with pytest.raises(agrel.AgrelError, match="`description`, which 2 of the 4 rows lack"):
+        joined(BY_SITE, BY_SITE.drop("description")).agrel.methods()
