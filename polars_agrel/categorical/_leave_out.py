@@ -21,7 +21,7 @@ from polars_agrel.categorical._weights import Weighting
 def without_each_rater(
     ratings: Ratings, model: Callable[[Profiles], Coefficient], weighting: Weighting, *, uses_raters: bool
 ) -> Array:
-    units, group = ratings.units.paired, ratings.roster[0]
+    units, group = replace(ratings.units.paired, cluster=None), ratings.roster[0]
     if not len(units.size):
         return np.full(len(group), np.nan)
     member, frequency = ratings.roster_entries(units), units.row_frequency

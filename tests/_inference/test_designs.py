@@ -295,3 +295,9 @@ def test_description_states_the_design():
         "independent subjects, raters compared within each round, a population of 100 subjects, "
         "raters sampled from a pool"
     )
+
+
+def test_conger_takes_sampled_raters_with_clusters():
+    frame = agrel.datasets.simulate(n_subjects=30, n_raters=4, rng=0).with_columns(patient="subject")
+    alone, nested = (frame.agrel.conger_kappa(random_raters=True, cluster=c) for c in (None, "patient"))
+    assert nested["se"].item() == pytest.approx(alone["se"].item())
