@@ -12,6 +12,7 @@ nav:
   - Where raters disagree: categories.md
   - Measurements: measurements.md
   - A multi-site study: tutorial.md
+  - Reporting a study: reporting.md
   - Input rules and limits: input.md
   - Sheets, counts and cross tables: shapes.md
   - Intervals: intervals.md

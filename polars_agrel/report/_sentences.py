@@ -106,11 +106,11 @@ def _is_weighted(analysis: Analysis) -> bool:
 def _weights(family: str) -> list[Sentence]:
     clause = wording.WEIGHTS.format(family)
     text = f"near misses were given partial credit by {clause}"
-    # The rest of the families are Gwet's.
-    is_classic = family in ("linear", "quadratic", "custom")
+    if family not in ("linear", "quadratic", "custom"):
+        return [Sentence(clause, f"{text} [Gwet 2014]")]
     return [
-        Sentence(clause, f"{text} [Cohen 1968]", lambda analysis: is_classic and _is_cohen(analysis)),
-        Sentence(clause, f"{text} [Gwet 2014]", lambda analysis: not (is_classic and _is_cohen(analysis))),
+        Sentence(clause, f"{text} [Cohen 1968]", _is_cohen),
+        Sentence(clause, f"{text} [Gwet 2014]", lambda analysis: not _is_cohen(analysis)),
     ]
 
 

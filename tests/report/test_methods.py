@@ -147,7 +147,7 @@ def test_every_sentence_can_be_reached():
     results = [result for function in STATISTICS for result in results_of(function)]
     analyses = {Analysis.of(description) for result in results for description in result["description"]}
     said = {place for own in analyses for clause in parts_of(own) for place, _ in sentences_for(clause, own)}
-    assert [sentence.text for place, sentence in enumerate(SENTENCES) if place not in said] == []
+    assert {sentence.text for sentence in SENTENCES} == {SENTENCES[place].text for place in said}
 
 
 def test_the_results_of_all_statistics_join_and_report():
