@@ -60,7 +60,9 @@ def options_of(function):
         with contextlib.suppress(NameError):  # types that are imported only for checking
             annotation = parameter.annotation
             found[name] = choices(
-                eval(annotation, function.__globals__) if isinstance(annotation, str) else annotation
+                eval(annotation, inspect.unwrap(function).__globals__)
+                if isinstance(annotation, str)
+                else annotation
             )
         found[name] = VALUES.get(name) or found.get(name, [])
     return found
@@ -210,7 +212,7 @@ def test_unknown_words_are_passed_on():
 def test_a_coefficient_is_cited_from_its_docstring(monkeypatch):
     monkeypatch.setattr(references, "BY_MODULE", dict(references.BY_MODULE))
     references.record(
-        agrel.cohen_kappa.__module__, "References\n---\nA, B and C (2001), Journal\nof D 1, 2.\n\nE"
+        COEFFICIENTS["cohen_kappa"].__module__, "References\n---\nA, B and C (2001), Journal\nof D 1, 2.\n\nE"
     )
     text = BY_SITE.agrel.methods()
     assert "Cohen's kappa (A et al., 2001)" in text
