@@ -105,6 +105,11 @@ class Result:
         figures = [name for name in FIGURES if name in rows.columns and _is_figure(rows, name)]
         ours = {*ESTIMATE, *_TEXTS, *counts, *figures}
         labels = [column.name for column in rows if column.name not in ours and column.count()]
+        # A key may share a figure's name, as when a simulation is grouped by its true `kappa`.
+        for name in [name for name in figures if not _follows_estimate(rows, name)]:
+            if _n_distinct(rows, [*labels, name]) > _n_distinct(rows, labels):
+                figures.remove(name)
+                labels = sorted([*labels, name], key=rows.get_column_index)
         remarks = _remarks(rows, labels)
         # With rounds and no clusters, each subject is its own.
         if {"n_clusters", "n_subjects"} <= set(counts) and (rows["n_clusters"] == rows["n_subjects"]).all():
@@ -164,6 +169,10 @@ def _is_figure(rows: pl.DataFrame, name: str) -> bool:
     return column.dtype.is_numeric()
 
 
+def _n_distinct(rows: pl.DataFrame, labels: list[str]) -> int:
+    return pl.DataFrame([rows[name] for name in (*labels, "description")]).to_struct().n_unique()
+
+
 def _remarks(rows: pl.DataFrame, labels: list[str]) -> list[str]:
     """Keys precede the estimate, but for those of a result joined on later, which are null above it."""
     has_estimate = rows["estimate"].is_not_null()
@@ -174,8 +183,7 @@ def _remarks(rows: pl.DataFrame, labels: list[str]) -> list[str]:
     ]
 
     def n_distinct(without: list[str]) -> int:
-        kept = [name for name in labels if name not in without]
-        return rows.select(pl.selectors.by_name(*kept, "description")).n_unique()
+        return _n_distinct(rows, [name for name in labels if name not in without])
 
     # What was derived from the estimate can tell rows apart by accident, so it is tried first.
     derived_first = sorted(

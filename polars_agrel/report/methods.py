@@ -38,7 +38,7 @@ _SET_APART = {
 _KEY_WORDS = dict.fromkeys(("rater_a", "rater_b"), "pair of raters") | dict.fromkeys(
     ("group_a", "group_b"), "comparison"
 )
-_MOST_NOTES = 5
+_MOST_NOTES, _MOST_ITEMS = 5, 10
 
 
 class _Statement(NamedTuple):
@@ -78,14 +78,9 @@ def methods(frame: AnyFrame) -> str:
         )
     known = analyses_of(result.frame["description"].unique(maintain_order=True))
     analyses, sources = list(known.values()), Bibliography()
-    parts = {known[key[0]]: rows for key, rows in result.frame.group_by("description", maintain_order=True)}
-    statements = [*_options(analyses, sources), *_amounts(parts, result)]
-    sentences = [
-        _opening(analyses, sources),
-        *_scoped(statements, analyses),
-        *_notes(result.frame),
-        _software(),
-    ]
+    statements = [*_options(analyses, sources), *_amounts(known, result)]
+    scoped = _scoped(statements, _items(known, result))
+    sentences = [_opening(analyses, sources), *scoped, *_notes(result.frame), _software()]
     paragraph = " ".join(f"{capitalised(sentence)}." for sentence in sentences)
     return "\n".join([paragraph, "", "References", *sources.cited]) if sources.cited else paragraph
 
@@ -97,6 +92,17 @@ def _opening(analyses: list[Analysis], sources: Bibliography) -> str:
     )
 
 
+def _items(known: dict[str | None, Analysis], result: Result) -> dict[Analysis, list[str]]:
+    """The items of each analysis, if the result has that key."""
+    items: dict[Analysis, list[str]] = {analysis: [] for analysis in known.values()}
+    if "item" in result.keys:
+        for description, item in (
+            result.frame.select("description", "item").drop_nulls().unique(maintain_order=True).rows()
+        ):
+            items[known[description]].append(str(item))
+    return items
+
+
 def _options(analyses: list[Analysis], sources: Bibliography) -> list[_Statement]:
     statements: dict[str, _Statement] = {}
     places: dict[str, int] = {}
@@ -106,31 +112,38 @@ def _options(analyses: list[Analysis], sources: Bibliography) -> list[_Statement
                 (place, SENTENCES[place].role, sources.cite(text))
                 for place, text in sentences_for(clause, analysis)
             ]
-            for place, role, text in said or [
-                (len(SENTENCES), Role.FACT, f"a further setting was: {clause}")
-            ]:
+            as_it_stands = (len(SENTENCES), Role.FACT, f"a further setting was: {clause}")
+            for place, role, text in said or [as_it_stands]:
                 statements.setdefault(text, _Statement(text, [], role)).analyses.append(analysis)
                 places.setdefault(text, place)
     return sorted(statements.values(), key=lambda statement: places[statement.text])
 
 
-def _amounts(parts: dict[Analysis, pl.DataFrame], result: Result) -> list[_Statement]:
-    """Counts are given as ranges and never added up, because rows may share their subjects."""
-    groupings, sizes = defaultdict(list), defaultdict(list)
-    which = "the" if result.frame.height == 1 else "each"
-    for analysis, rows in parts.items():
+def _amounts(known: dict[str | None, Analysis], result: Result) -> list[_Statement]:
+    """For each statistic, its groups and its counts."""
+    groupings: dict[str, list[Analysis]] = defaultdict(list)
+    sizes: dict[str, list[Analysis]] = defaultdict(list)
+    for name in dict.fromkeys(analysis.name for analysis in known.values()):
+        own = {description: analysis for description, analysis in known.items() if analysis.name == name}
+        rows = result.frame.filter(pl.col("description").is_in(list(own)))
         if groups := _groups(rows, result.keys):
-            groupings[f"estimates were made separately for each {joined(groups)}"].append(analysis)
-        counts = {name: rows[name].drop_nulls() for name in result.counts if rows[name].count()}
-        if amounts := [_amount(counts[name], *words) for name, words in _COUNTED.items() if name in counts]:
-            apart = [
-                _amount(counts[name], *words)
-                for name, words in _SET_APART.items()
-                if sum(counts.get(name, []))
-            ]
-            text = f"the data behind {which} estimate comprised {joined(amounts)}"
-            sizes[f"{text}, with {joined(apart)}" if apart else text].append(analysis)
-    return [_Statement(text, own) for text, own in (groupings | sizes).items()]
+            groupings[f"estimates were made separately for each {joined(groups)}"] += own.values()
+        if size := _size(rows, result.counts):
+            which = "the" if result.frame.height == 1 else "each"
+            sizes[f"the data behind {which} estimate comprised {size}"] += own.values()
+    return [_Statement(text, analyses) for text, analyses in (groupings | sizes).items()]
+
+
+def _size(rows: pl.DataFrame, names: list[str]) -> str | None:
+    """Counts are given as ranges and never added up, because rows may share their subjects."""
+    counts = {name: rows[name].drop_nulls() for name in names if rows[name].count()}
+    amounts = [_amount(counts[name], *words) for name, words in _COUNTED.items() if name in counts]
+    apart = [
+        _amount(counts[name], *words)
+        for name, words in _SET_APART.items()
+        if name in counts and counts[name].sum()
+    ]
+    return ", with ".join(map(joined, filter(None, (amounts, apart)))) if amounts else None
 
 
 def _groups(rows: pl.DataFrame, keys: list[str]) -> list[str]:
@@ -147,30 +160,32 @@ def _amount(counts: pl.Series, one: str, several: str) -> str:
     return f"{least:,} to {most:,} {several}" if least < most else f"{most:,} {one if most == 1 else several}"
 
 
-def _scoped(statements: list[_Statement], analyses: list[Analysis]) -> list[str]:
+def _scoped(statements: list[_Statement], items: dict[Analysis, list[str]]) -> list[str]:
     """Each statement names the analyses that it is true of, unless that is all of them."""
     sentences = []
     for (own, role), run in groupby(statements, lambda statement: (statement.analyses, statement.role)):
         texts = [statement.text for statement in run]
-        if role is not Role.EXPLANATION and len(own) < len(analyses):
-            sentences.append(f"for {joined(_names(own, analyses))}, {'; '.join(texts)}")
+        if role is not Role.EXPLANATION and set(own) != set(items):
+            sentences.append(f"for {joined(_name(each, own, items) for each in own)}, {'; '.join(texts)}")
         else:
             sentences += ["; ".join(texts)] if role is Role.ASSUMPTION else texts
     return sentences
 
 
-def _names(own: list[Analysis], analyses: list[Analysis]) -> list[str]:
-    def name(analysis: Analysis) -> str:
-        title = in_prose(analysis.title)
-        if all(other in own for other in analyses if other.title == analysis.title):
-            return title
-        if analysis.is_difference or analysis.is_pooled:
-            title = f"the {'difference in' if analysis.is_difference else 'mean of'} {title}"
-        if all(other in own for other in analyses if other.name == analysis.name):
-            return title if analysis.name != analysis.title else f"{title} itself"
-        return qualified(title, analysis.qualifiers(analyses))
-
-    return [name(analysis) for analysis in own]
+def _name(analysis: Analysis, own: list[Analysis], items: dict[Analysis, list[str]]) -> str:
+    """The fewest words that tell this analysis, and the rest of `own`, from the others."""
+    title = in_prose(analysis.title)
+    rivals = [other for other in items if other not in own and other.title == analysis.title]
+    if not rivals:
+        return title
+    if analysis.is_difference or analysis.is_pooled:
+        title = f"the {'difference in' if analysis.is_difference else 'mean of'} {title}"
+    if not (namesakes := [other for other in rivals if other.name == analysis.name]):
+        return title if analysis.name != analysis.title else f"{title} itself"
+    taken = {item for other in namesakes for item in items[other]}
+    if taken and 0 < len(items[analysis]) <= _MOST_ITEMS and taken.isdisjoint(items[analysis]):
+        return f"{title} of {joined(items[analysis])}"
+    return qualified(title, analysis.qualifiers(items))
 
 
 def _notes(rows: pl.DataFrame) -> list[str]:

@@ -222,3 +222,13 @@ def test_a_coefficient_is_cited_from_its_docstring(monkeypatch):
 def test_rows_without_a_description_are_refused():
     with pytest.raises(agrel.AgrelError, match="`description`, which 2 of the 4 rows lack"):
         joined(BY_SITE, BY_SITE.drop("description")).agrel.methods()
+
+
+def test_items_are_named_where_their_options_differ():
+    sheet = SCLEROSIS.with_columns(size="rating", shape="rating", grade="rating")
+    text = sheet.agrel.cohen_kappa(
+        rating=["size", "shape", "grade"], weights={"grade": "linear"}
+    ).agrel.methods()
+    assert "For Cohen's kappa of shape and size, all disagreements counted alike" in text
+    assert "For Cohen's kappa of grade, near misses" in text
+    assert "Estimates were made separately for each item. The data behind each" in text

@@ -53,7 +53,9 @@ def test_rows_keep_their_order_and_a_bare_estimate_is_enough():
     assert (columns, footer) == ({"Estimate": ["0.21", "0.30"], "Site": ["Winnipeg", "New Orleans"]}, [])
 
 
-@pytest.mark.parametrize("name", ["k", "q", "df", "f", "form", "measure", "statistic", "n_readers", "dose"])
+@pytest.mark.parametrize(
+    "name", ["k", "q", "df", "f", "form", "measure", "statistic", "n_readers", "kappa", "sd"]
+)
 @pytest.mark.parametrize("values", [[1, 2], [0.5, 0.25], ["x", "y"]])
 def test_a_key_is_shown_whatever_its_name_and_dtype(name, values):
     keyed = BY_SITE.with_columns(site=pl.Series(values)).rename({"site": name})
