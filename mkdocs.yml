@@ -8,6 +8,7 @@ validation:
 nav:
   - Quick start: index.md
   - Choosing a statistic: choosing.md
+  - What does your study look like?: designs.md
   - Planning a study: planning.md
   - Where raters disagree: categories.md
   - Measurements: measurements.md

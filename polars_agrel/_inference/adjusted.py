@@ -13,7 +13,7 @@ from polars_agrel._inference.jackknife import jackknife_bias, jackknife_error
 from polars_agrel._inference.statistic import Statistic
 
 # Chosen by simulation: about what forming the raters' part of the interval on a log scale would do.
-_RATER_SKEW = 2.0
+_RATER_SKEW = 2.2
 
 
 class Adjusted(NamedTuple):
