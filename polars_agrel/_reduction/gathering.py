@@ -27,6 +27,7 @@ from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 
 PARTS_PER_MERGE = 16
+LEAST_UNITS_PER_CLUSTER = 4
 
 
 class Gathered(NamedTuple):
@@ -81,7 +82,7 @@ class Gathering:
         return Gathered(self._compress(units), distinct_pairs(*roster), duplicates)
 
     def _compress(self, units: Units) -> Units:
-        if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS):
+        if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS) and _merging_pays(units):
             return units.merged(by_rater=self.detail is not Detail.COUNTS)
         key = pack(units.group, units.origin) if self.detail is Detail.SUBJECT_IDS else units.group
         return units if is_sorted(key) else units.take(sort_order(key))
@@ -118,12 +119,22 @@ class Gathering:
             units = replace(
                 shared, value=placed.apply(values), truth=None if truths is None else placed.apply(truths)
             )
-            if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(units.value)).all():
+            if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(values)).all():
                 return Gathered(self._compress(units), roster, duplicates)
-            units = units.where(is_rated)
-            return Gathered(self._compress(units), distinct_pairs(units.row_group, units.rater), duplicates)
+            # The row is here for another item. Merging first leaves far fewer ratings to take out.
+            units = self._compress(units) if self.detail is Detail.COUNTS else units
+            group, rater = distinct_pairs(rows.group, (rows.rater.astype(np.int32) + 1) * is_rated)
+            own_roster = group[rater > 0], rater[rater > 0] - 1
+            return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)
 
         return [gather(*item) for item in zip_longest(rows.values, rows.truths)]
+
+
+def _merging_pays(units: Units) -> bool:
+    """Units merge only within a cluster, so small clusters leave little to gain."""
+    return units.cluster is None or len(units.size) >= LEAST_UNITS_PER_CLUSTER * len(
+        factorize(units.cluster)[1]
+    )
 
 
 def _joined(parts: Sequence[Gathered]) -> Gathered:

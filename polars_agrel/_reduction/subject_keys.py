@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import run_heads, run_lengths
+from polars_agrel._arrays.keys import run_heads, run_lengths, scramble
 from polars_agrel._arrays.segments import Array
 from polars_agrel._reduction.encoding import fits_numpy
 
@@ -40,10 +41,16 @@ def _are_exact(ids: list[pl.Series]) -> bool:
 
 
 def _hash(columns: list[pl.Series], seed: int) -> Array:
-    hashed = columns[0].hash(seed)
+    hashed = columns[0].hash(seed).to_numpy()
     for values in columns[1:]:
-        hashed = (hashed.hash(seed + 2) ^ values.hash(seed)).hash(seed + 4)
-    return hashed.to_numpy()
+        hashed = scramble(hashed, seed) ^ values.hash(seed).to_numpy()
+    return hashed
+
+
+def _changes(ids: pl.Series) -> Array:
+    if fits_numpy(ids.dtype) and not ids.null_count():
+        return run_heads(ids.to_numpy())
+    return np.concatenate(([True], ids[1:].ne_missing(ids[:-1]).cast(pl.UInt8).to_numpy().view(bool)))
 
 
 class Runs(NamedTuple):
@@ -57,8 +64,7 @@ class Runs(NamedTuple):
         """With the ids of each run."""
 
         def starts_in(ids: list[pl.Series]) -> Array:
-            changes = np.logical_or.reduce([values[1:].ne_missing(values[:-1]).to_numpy() for values in ids])
-            return np.flatnonzero(np.concatenate(([True], changes)))
+            return np.flatnonzero(reduce(np.logical_or, map(_changes, ids)))
 
         height = len(ids[0])
         if _are_exact(ids) or height < 10 * _GLANCE:

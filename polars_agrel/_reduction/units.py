@@ -112,11 +112,9 @@ class Units:
     def _merged(self, by_rater: bool) -> tuple[Units, Array]:
         if not len(self.size):
             return self, np.arange(0)
-        codes = self.value
-        if by_rater:
-            parts = (self.occasion, self.truth, self.rater, self.value)
-            # Keys may not be negative, and a rating or a true label that is missing is -1.
-            codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
+        parts = (self.occasion, self.truth, self.rater, self.value) if by_rater else (self.value,)
+        # Keys may not be negative, and a rating or a true label that is missing is -1.
+        codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
         apart = self.group if self.cluster is None else pack(self.group, factorize(self.cluster)[0])
         ids, examples = factorize_bags(apart, self.starts, codes, int(self.size.max()))
         merged = self.take(examples)
