@@ -18,6 +18,7 @@ nav:
   - Sheets, counts and cross tables: shapes.md
   - Intervals: intervals.md
   - Intervals for measurements: measurement-intervals.md
+  - Expressions, selectors and items: columns.md
   - Pipelines: pipelines.md
   - Spark: spark.md
   - Coming from other tools: migrating.md

@@ -14,6 +14,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.repeated_header import reject_renamed_header
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.scores import reject_scores
+from polars_agrel._ratings.stray_text import reject_stray_text
 from polars_agrel._ratings.summary_subjects import could_be_sheets, reject_summary_subjects
 from polars_agrel._reduction.detail import Detail
 
@@ -70,3 +71,5 @@ def _check_values(scale: Scale, ratings: Ratings) -> None:
     if scale.kind == "labels" and scale.declared is None:
         reject_renamed_header(scale.column, ratings)
         reject_scores(scale.column, units, labels)
+    if scale.kind in ("labels", "classes") and scale.declared is None:
+        reject_stray_text(scale, units, labels)
