@@ -98,7 +98,7 @@ def run_capped(name, path):
 
     threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
-    result = call(pl.scan_parquet(path)).collect()
+    result = call(pl.scan_parquet(path)).collect(engine="streaming")
     seconds = time.perf_counter() - start
     assert result["ci_lower"].null_count() == 0
     assert peak_gigabytes() <= cap

@@ -96,7 +96,7 @@ def _twins(ids: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
     """The ids that have a twin, with a number for each `spelling` and for each `family` of spellings."""
     tidied = pl.DataFrame(dict(zip(ids.columns, map(comparable, unnamed(ids, ids.columns)), strict=True)))
     folded = tidied.with_columns(pl.col(texts).str.to_lowercase().str.replace_all(_LEADING_ZEROS, "${1}${2}"))
-    hashes = folded.hash_rows().to_numpy()
+    hashes = folded.hash_rows().to_numpy().view(np.int64)
     ordered = np.sort(hashes)
     shared = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
     return ids[shared].with_columns(

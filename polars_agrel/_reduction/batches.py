@@ -30,7 +30,7 @@ class Batches(Generic[_Batch]):
         """At least one, even of an empty frame."""
         if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
             return [self.read(self.frame)]
-        return self._all_read(self._streamed().collect())
+        return self._all_read(self._streamed().collect(engine="streaming"))
 
     def then(self, finish: Callable[[list[_Batch]], pl.DataFrame], schema: Schema) -> pl.LazyFrame:
         return self._streamed().map_batches(
