@@ -153,6 +153,14 @@ def test_several_rating_columns_give_a_result_each():
         assert_same(got.select("site", item).unnest(item), frame.agrel.fleiss_kappa(by="site", rating=item))
 
 
+def test_options_by_item():
+    frame, items = STUDY.filter(site=0).with_columns(q1="rating", q2="rating"), pl.col("q1", "q2").agrel
+    weights = {"q1": "quadratic", "q2": None}
+    got = frame.select(items.fleiss_kappa(weights=weights)).unpivot(variable_name="item").unnest("value")
+    assert_same(got, frame.agrel.fleiss_kappa(rating=["q1", "q2"], weights=weights))
+    assert "no entry for 'q2'" in message(lambda: frame.select(items.fleiss_kappa(missing={"q1": [2]})))
+
+
 def test_sets_and_labelled_weights():
     frame = STUDY.with_columns(rating=pl.concat_list("rating", pl.col("subject") % 2 + 5))
     want = frame.agrel.krippendorff_alpha(by="site", level="masi")

@@ -79,6 +79,12 @@ def test_all_groups_in_one_block(spark, monkeypatch):
     assert_as_one_machine(spark, RATINGS, agrel.conger_kappa)
 
 
+def test_items_and_clusters(spark):
+    ratings = RATINGS.with_columns(high=pl.col("rating") > 0, patient=pl.col("subject") // 2)
+    options = {"rating": ["rating", "high"], "weights": {"rating": "quadratic"}, "cluster": "patient"}
+    assert_as_one_machine(spark, ratings, agrel.fleiss_kappa, **options)
+
+
 def test_no_ratings(spark):
     assert_as_one_machine(spark, RATINGS.clear(), agrel.fleiss_kappa)
 

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
+from polars_agrel._base.errors import AgrelError
 from polars_agrel._inference.intervals import generator
-from polars_agrel._ratings.columns import Columns
-
-ROLES = [name for name in inspect.signature(Columns.find).parameters if name not in ("frame", "by")]
-"""The arguments that name columns."""
-# These are judged against the ratings' dtype, which is not known yet. They change no column of a result.
-_OF_THE_SCALE = ("categories", "missing", "weights", "level")
+from polars_agrel._ratings.calls import ROLES
+from polars_agrel._ratings.items import BY_ITEM
 
 
 def with_defaults(statistic: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
@@ -56,7 +53,8 @@ class Call:
         options |= dict.fromkeys(roles)
         # A run on no ratings checks the arguments, and shows what a result looks like.
         names = {role: role for role in ("subject", "rater", "rating", *columns)}
-        plain = {name: value for name, value in options.items() if name not in _OF_THE_SCALE}
+        # An item's own options need the ratings' dtype, which is not known yet. They change no column.
+        plain = {name: value for name, value in options.items() if name not in BY_ITEM}
         example = run(statistic, pl.DataFrame(schema=dict.fromkeys(names, pl.Int64)), plain | names)
         row = pl.Struct(example.schema)
         return cls(statistic, options, columns, row if example.height == 1 else pl.List(row), example.height)
@@ -64,6 +62,15 @@ class Call:
     @property
     def name(self) -> str:
         return self.statistic.__name__
+
+    def for_item(self, item: str) -> Call:
+        """With this item's entry of each dict. It cannot see the other items, so it needs one."""
+        dicts = {name: own for name in BY_ITEM if isinstance(own := self.options.get(name), Mapping)}
+        if lacking := [name for name, entries in dicts.items() if item not in entries]:
+            raise AgrelError(
+                f"`{lacking[0]}` has no entry for {item!r}; give it one, or None for the default"
+            )
+        return replace(self, options=self.options | {name: entries[item] for name, entries in dicts.items()})
 
     def without_columns(self) -> Call:
         return replace(self, columns={})

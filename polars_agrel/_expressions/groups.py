@@ -61,6 +61,7 @@ class Groups:
 
 def results(call: Call, groups: Groups) -> pl.DataFrame:
     """The rows of each group's result, in the groups' order."""
+    call = call.for_item(groups.names["rating"])
     scale = _checked_scale(call, groups)
     if groups.segments.n == 1:
         return _alone(call, groups, 0)
