@@ -12,6 +12,8 @@ import xarray as xr
 import polars_agrel as agrel
 
 assert_type(agrel.fleiss_kappa(pl.DataFrame(), by="site", weights="linear"), pl.DataFrame)
+assert_type(agrel.icc(pl.DataFrame(), rating=pl.selectors.numeric(), rater=pl.col("who")), pl.DataFrame)
+agrel.krippendorff_alpha(pl.DataFrame(), rating=["a", "b"], level={"a": "ordinal"}, missing={"b": [9]})
 assert_type(agrel.icc(pl.LazyFrame()), pl.LazyFrame)
 assert_type(agrel.from_wide(pl.LazyFrame()), pl.LazyFrame)
 assert_type(agrel.kappa_matrix(pl.LazyFrame()), xr.DataArray)

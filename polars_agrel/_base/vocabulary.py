@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,10 +22,12 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 AnyFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
 Name: TypeAlias = str | pl.Expr
 Names: TypeAlias = Name | Sequence[Name]
-Labels: TypeAlias = Sequence[Any] | pl.Series
+# A mapping has a value for each item; `_ratings/items.py` hands a statistic one item's.
+Labels: TypeAlias = Sequence[Any] | pl.Series | Mapping[str, Any]
 WeightFamily = Literal["linear", "quadratic", "ordinal", "radical", "ratio", "circular", "bipolar"]
-Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | None"
-Level = Literal["nominal", "ordinal", "interval", "ratio", "jaccard", "masi"]
+Weights: TypeAlias = "WeightFamily | ArrayLike | xr.DataArray | Mapping[str, Any] | None"
+LevelName = Literal["nominal", "ordinal", "interval", "ratio", "jaccard", "masi"]
+Level: TypeAlias = LevelName | Mapping[str, str]
 IntervalName: TypeAlias = Literal["adjusted", "jackknife", "wald", "bootstrap"] | None
 ProportionIntervalName: TypeAlias = IntervalName | Literal["continuity", "fleiss"]
 FormName = Literal[
@@ -40,10 +42,12 @@ DeviationsMethod = Literal["christensen", "jones", "loess", "bland_altman"]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 MEANINGS = {
-    "frame": "Ratings in long format: one row for each rating.",
+    "frame": "Ratings in long format: one row for each rating. Its columns are named by strings, "
+    "[expressions or selectors](columns.md).",
     "subject": "The column, or the columns that together, identify a subject within a group.",
     "rater": "The column that names the rater. `None` means anonymous, where the statistic allows it.",
-    "rating": "The column of ratings. Null, NaN and blank mean not rated.",
+    "rating": "The column of ratings. Null, NaN and blank mean not rated. Where the result is a frame, "
+    "several columns are [items](columns.md), whose options may be dicts by item.",
     "by": "Columns to group by. Subject and rater ids are local to a group, and null is a group.",
     "categories": "The scale, in order. By default an Enum's levels, False and True for a Boolean, "
     "or else the values used. Where groups used different ones and the scale moves the result, declare "

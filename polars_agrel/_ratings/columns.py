@@ -32,15 +32,6 @@ def unnamed(frame: pl.DataFrame, names: Sequence[str]) -> list[pl.Series]:
     return [frame.get_column(name).alias("") for name in names]
 
 
-def find_columns(schema: pl.Schema, argument: str, names: Names | None, *, at_least: int = 0) -> list[str]:
-    """Like `resolve_columns` for one argument, which may compute nothing."""
-    empty = pl.LazyFrame(schema=schema)
-    frame, found = resolve_columns(empty, **{argument: names})
-    if frame is not empty:
-        raise AgrelError(f"`{argument}` takes column names; got {names!r}")
-    return at_least_one(argument, found[argument]) if at_least else found[argument]
-
-
 def require_free_names(carried: Sequence[str], own: Iterable[str]) -> None:
     """The user's columns that go into a result may not clash with its own, or with each other."""
     taken = set(own)

@@ -25,6 +25,8 @@ from polars_agrel._base.vocabulary import (
     AnyFrame,
     Labels,
     Level,
+    LevelName,
+    Name,
     Names,
     Pool,
     Seed,
@@ -63,8 +65,8 @@ COEFFICIENT_COLUMNS = (
 )
 
 
-def rating_kind(weights: Weights, level: str | None = None) -> Kind:
-    require_choice("level", level, (*get_args(Level), None))
+def rating_kind(weights: Weights, level: Level | None = None) -> Kind:
+    require_choice("level", level, (*get_args(LevelName), None))
     if level is None:
         # A DataArray of weights names its categories, so they need no order.
         return "labels" if weights is None else "classes" if hasattr(weights, "dims") else "grades"
@@ -75,8 +77,8 @@ def coefficient_result(
     model: type[Coefficient],
     frame: AnyFrame,
     subject: Names,
-    rater: str | None,
-    rating: str,
+    rater: Name | None,
+    rating: Names,
     by: Names | None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -85,11 +87,11 @@ def coefficient_result(
     n_resamples: int = 2000,
     rng: Seed = None,
     cluster: Names | None = None,
-    replicate: str | None = None,
+    replicate: Name | None = None,
     population: int | None = None,
     random_raters: bool = False,
     weights: Weights = None,
-    level: str | None = None,
+    level: Level | None = None,
     **choices: Any,
 ) -> Any:
     """The body of every coefficient's public function, which passes on all of its arguments."""
@@ -127,7 +129,7 @@ class Measure:
         source: Source[Any],
         model: type[Coefficient],
         weights: Weights = None,
-        level: str | None = None,
+        level: Level | None = None,
         *,
         unpaired: str = "drop",
         pool: str = "subjects",
@@ -148,8 +150,8 @@ class Measure:
             raise AgrelError(
                 "`level` is for `krippendorff_alpha`, in place of `weights`; give one or the other"
             )
-        if weights is None and (level := level or model.default_level):
-            model, weighting = model.at_level(level), from_level(level, source.scale)
+        if weights is None and (chosen := level or model.default_level):
+            model, weighting = model.at_level(str(chosen)), from_level(str(chosen), source.scale)
         else:
             weighting = from_weights(weights, source.scale)
         keeps = unpaired == "keep" and model.uses_unpaired

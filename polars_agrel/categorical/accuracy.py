@@ -11,7 +11,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._base.wording import (
     ACCURACY,
     AGAINST_THE_REST,
@@ -46,10 +46,10 @@ def accuracy(
     frame: Frame,
     *,
     reference: Any = None,
-    truth: str | None = None,
+    truth: Name | None = None,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -89,13 +89,14 @@ def accuracy(
         )
     source = Source(frame, subject, rater, rating, by, categories, missing, truth=truth)
     level = require_confidence(confidence_level)
-    if truth is not None:
-        _require_comparable(source.columns.schema, rating, truth)
+    columns = source.columns
+    if columns.truth is not None:
+        _require_comparable(columns.schema, columns.rating, columns.truth)
 
     def check(ratings: Ratings) -> None:
         if len(_WHY_NONE) * len(ratings.roster[0]) * len(ratings.labels) <= size_limits.RESULT_ROWS.most:
             return
-        judging = _Judging.of(ratings, reference, truth)
+        judging = _Judging.of(ratings, reference, columns.truth)
         size_limits.RESULT_ROWS.check(
             len(_WHY_NONE) * judging.scales.sizes[judging.roster[0]].sum(),
             "`accuracy`",
@@ -103,7 +104,7 @@ def accuracy(
         )
 
     def compute(ratings: Ratings) -> Table:
-        return _measures(ratings, _Judging.of(ratings, reference, truth), level)
+        return _measures(ratings, _Judging.of(ratings, reference, columns.truth), level)
 
     keys = {"rater": source.require_raters("accuracy"), "category": source.scale.category_dtype}
     schema = (

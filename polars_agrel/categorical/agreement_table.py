@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from polars_agrel._base.vocabulary import (
     AnyFrame,
     Labels,
+    Name,
     Names,
     documented,
 )
@@ -24,8 +25,8 @@ def agreement_table(
     frame: AnyFrame,
     *,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

@@ -9,6 +9,7 @@ import numpy as np
 from polars_agrel._base.vocabulary import (
     AnyFrame,
     Labels,
+    Name,
     Names,
     documented,
 )
@@ -27,8 +28,8 @@ def contingency_table(
     frame: AnyFrame,
     *,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

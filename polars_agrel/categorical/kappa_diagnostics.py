@@ -9,7 +9,7 @@ from polars_agrel._arrays.laplacian import Network
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import NOTE, Table, floats, integers, notes
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._inference.distributions import chi_square_test
 from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.model import Ratings
@@ -33,8 +33,8 @@ def kappa_diagnostics(
     frame: Frame,
     *,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

@@ -14,6 +14,7 @@ from polars_agrel._base.results import (
 from polars_agrel._base.vocabulary import (
     AnyFrame,
     Labels,
+    Name,
     Names,
     Seed,
     documented,
@@ -40,8 +41,8 @@ def kappa_matrix(
     frame: AnyFrame,
     *,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.results import COUNTS, ESTIMATE, NOTE, Table, notes
-from polars_agrel._base.vocabulary import Frame, Labels, Names, Seed, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, Seed, documented
 from polars_agrel._base.wording import describe
 from polars_agrel._inference.design import Design
 from polars_agrel._inference.intervals import Interval
@@ -26,8 +26,8 @@ def concordance(
     frame: Frame,
     *,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     cluster: Names | None = None,
     missing: Labels | None = None,

@@ -64,8 +64,8 @@ def bland_altman(
     raters: Labels | None = None,
     scale: DifferenceScale = "difference",
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Name = "rating",
     replicate: Name | None = None,
     paired: bool | None = None,
     by: Names | None = None,
@@ -116,14 +116,14 @@ def bland_altman(
     figure, axes = panels(len(groups), _PANEL, ax)
     title_panels(axes, keys, list(groups))
     drawn = _by_group(points.drop_nulls("difference"), keys)
-    everyone = None if rater is None or method == "bland_altman" else _roster(points[rater])
+    everyone = None if rater is None or method == "bland_altman" else _roster(points[str(rater)])
     for panel, (key, own_lines) in zip(axes, groups.items(), strict=True):
         own = drawn.get(key, points.clear())
         if method == "bland_altman":
             _classic(panel, own, own_lines, scale)
         else:
             _by_rater(panel, own, everyone, is_first=panel is axes[0], own_figure=ax is None)
-            _against_the_mean(panel, own, None if method == "loess" else own_lines, rating)
+            _against_the_mean(panel, own, None if method == "loess" else own_lines, str(rating))
         if own.is_empty():
             say_empty(panel, own_lines["note"][0] or NO_PAIRS)
         elif own_lines["estimate"][0] is None and method == "bland_altman":

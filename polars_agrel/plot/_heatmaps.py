@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from polars_agrel._arrays.segments import Array
-from polars_agrel._base.vocabulary import AnyFrame, Labels, Names, Weights, documented
+from polars_agrel._base.vocabulary import AnyFrame, Labels, Name, Names, Weights, documented
 from polars_agrel.categorical.contingency_table import contingency_table as count_table
 from polars_agrel.categorical.kappa_matrix import kappa_matrix as kappa_table
 from polars_agrel.plot._canvas import INK, PLAIN, label, panels, reading_order, title_panels
@@ -34,8 +34,8 @@ def contingency_table(
     frame: AnyFrame,
     *,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -79,8 +79,8 @@ def kappa_matrix(
     frame: AnyFrame,
     *,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -135,8 +135,8 @@ def pairwise_kappa(
     *,
     min_subjects: int = 1,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.vocabulary import Frame, Labels, Names, documented
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._ratings.columns import Columns, is_text, require_free_names, unnamed
 from polars_agrel._ratings.identifiers import look_up, read_names
 from polars_agrel._ratings.repeated_header import reject_repeated_header
@@ -25,8 +25,8 @@ def to_wide(
     *,
     raters: Labels | None = None,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Name = "rating",
     by: Names | None = None,
 ) -> Frame:
     """A row for each subject and a column for each rater, with the ratings as they are.

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import Reasons, Table
-from polars_agrel._base.vocabulary import Frame, Labels, Names, Weights
+from polars_agrel._base.vocabulary import Frame, Labels, Level, Name, Names, Weights
 from polars_agrel._inference.design import Design
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Statistic
@@ -68,15 +68,15 @@ def choose_measure(
     frame: Frame,
     coefficient: str,
     subject: Names,
-    rater: str | None,
-    rating: str,
+    rater: Name | None,
+    rating: Names,
     by: Names | None,
     categories: Labels | None,
     missing: Labels | None,
     weights: Weights,
-    level: str | None,
+    level: Level | None,
     raters: Labels | None = None,
-    between: str | None = None,
+    between: Name | None = None,
     *,
     form: str | None = None,
     cluster: Names | None = None,

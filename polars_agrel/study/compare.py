@@ -13,6 +13,7 @@ from polars_agrel._base.vocabulary import (
     IntervalName,
     Labels,
     Level,
+    Name,
     Names,
     Seed,
     Weights,
@@ -40,14 +41,14 @@ _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
 def compare(
     frame: Frame,
     *,
-    between: str,
+    between: Name,
     paired: bool,
     groups: Labels | None = None,
     coefficient: str = "fleiss_kappa",
     form: FormName | None = None,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -115,7 +116,7 @@ def compare(
 
     def compute(ratings: Ratings) -> Table:
         assert ratings.occasions is not None
-        codes = _codes(ratings, between, pair)
+        codes = _codes(ratings, str(source.columns.between), pair)
         names = {
             f"group_{side}": ratings.occasions.extend_constant(None, 2)[np.full(ratings.n_groups, code)]
             for side, code in zip("ab", codes, strict=True)
@@ -130,7 +131,9 @@ def compare(
         first, second = (_arm(ratings, code, measure, paired) for code in codes)
         return _report(Difference.of(first, second, paired=paired), ratings, interval) | names
 
-    schema = _COLUMNS | dict.fromkeys(("group_a", "group_b"), source.columns.schema[between])
+    schema = _COLUMNS | dict.fromkeys(
+        ("group_a", "group_b"), source.columns.schema[str(source.columns.between)]
+    )
     description = describe(
         *measure.clauses,
         SAMPLES[bool(paired)],

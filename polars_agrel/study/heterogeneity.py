@@ -5,14 +5,13 @@ import numpy as np
 from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers
-from polars_agrel._base.vocabulary import FormName, Frame, Labels, Level, Names, Weights, documented
+from polars_agrel._base.vocabulary import FormName, Frame, Labels, Level, Name, Names, Weights, documented
 from polars_agrel._base.wording import POOLED_SITES, describe, interval_clause
 from polars_agrel._inference.intervals import Interval, require_confidence
 from polars_agrel._inference.pooling import pool
-from polars_agrel._ratings.columns import find_columns
 from polars_agrel._ratings.group_scales import with_shared_scales
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.selection import schema_of
+from polars_agrel._ratings.selection import at_least_one, resolve_columns
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.encoding import encode
 from polars_agrel.categorical._sampling import choose_design, design_columns
@@ -36,8 +35,8 @@ def heterogeneity(
     coefficient: str = "fleiss_kappa",
     form: FormName | None = None,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
@@ -79,8 +78,8 @@ def heterogeneity(
     >>> study.agrel.heterogeneity(across="site", coefficient="cohen_kappa")["p_value"].item() > 0.3
     True
     """
-    schema = schema_of(frame)
-    outer, sites = find_columns(schema, "by", by), find_columns(schema, "across", across, at_least=1)
+    frame, names = resolve_columns(frame, by=by, across=across)
+    outer, sites = names["by"], at_least_one("across", names["across"])
     if both := set(outer) & set(sites):
         raise AgrelError(f"column {both.pop()!r} is in both `by` and `across`; take it out of one")
     source, measure = choose_measure(

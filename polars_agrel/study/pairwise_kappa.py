@@ -17,7 +17,7 @@ from polars_agrel._arrays.keys import (
 from polars_agrel._arrays.segments import Array, Segments, blocks
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import GROUP, Table, stack, take
-from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Names, Seed, Weights, documented
+from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Name, Names, Seed, Weights, documented
 from polars_agrel._inference.intervals import Interval, require_count
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
@@ -36,8 +36,8 @@ def pairwise_kappa(
     *,
     min_subjects: int = 1,
     subject: Names = "subject",
-    rater: str = "rater",
-    rating: str = "rating",
+    rater: Name = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,

@@ -15,6 +15,7 @@ from polars_agrel._base.results import (
 from polars_agrel._base.vocabulary import (
     Frame,
     Labels,
+    Name,
     Names,
     Weights,
     documented,
@@ -33,8 +34,8 @@ def subject_summary(
     frame: Frame,
     *,
     subject: Names = "subject",
-    rater: str | None = "rater",
-    rating: str = "rating",
+    rater: Name | None = "rater",
+    rating: Names = "rating",
     by: Names | None = None,
     categories: Labels | None = None,
     missing: Labels | None = None,
