@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _LEAST_RATIO = 1e-7
 # Where a design falls into separate panels, one of its two ratios must stay below this to be factorised.
 _MOST_RATIO = 1e12
+# In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
+_FEW_DEGREES = 12
 # A dense product does about this many multiplications in the time that a sparse one takes for one.
 _DENSE_SPEEDUP = 100
 # Below this many kept levels, the sparse sums are small whatever the design.
@@ -62,7 +64,7 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
                 components[stack] > 1,
                 bar.update,
             )
-            best = minimise(likelihood.deviance, guess[stack], least_df[stack])
+            best = minimise(likelihood.deviance, guess[stack], least_df[stack], _FEW_DEGREES)
             variances[:, stack] = likelihood.variances(best.point)
             failed[stack] = ~best.converged | likelihood.is_out_of_reach(best.point)
             bar.update(len(stack))

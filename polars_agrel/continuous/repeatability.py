@@ -26,7 +26,6 @@ from polars_agrel._reduction.detail import Detail
 from polars_agrel.continuous._cells import Cells
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
-_INTERVALS = {"within_sd": "chi_square", "repeatability": "chi_square", "cv": "wald"}
 _COLUMNS = (
     QUANTITY
     | ESTIMATE
@@ -55,7 +54,7 @@ def repeatability(
     The SD is pooled over the subjects that the rater read twice or more. Two readings differ by less than
     the repeatability coefficient, 1.96 √2 SD, 95% of the time. Both have chi-square intervals. The
     coefficient of variation is the SD over the size of the mean of those subjects' means, with Quan and
-    Shih's interval.
+    Shih's interval where all have equally many readings, and otherwise a MOVER interval.
 
     Returns
     -------
@@ -103,35 +102,54 @@ def _table(ratings: Ratings, key: list[str], confidence: float) -> Table:
     n, df = raters.sum(is_repeated), n_ratings - raters.lengths
 
     sd = np.sqrt(raters.sum(cells.sum_sq) / df)
-    of_sd = np.array([sd, *(sd * np.sqrt(variance_factors(df, confidence)))])
+    factors = np.sqrt([np.ones(raters.n), *variance_factors(df, confidence)])
     repeated = Segments(raters.ids[is_repeated], raters.n)
+    is_even = raters.sum(cells.size**2) * raters.lengths == n_ratings**2
+    cv, of_mean = _variation(repeated, cells.mean[is_repeated], sd, confidence)
     figures = {
-        "within_sd": of_sd,
-        "repeatability": SDS_TO_A_LIMIT * np.sqrt(2) * of_sd,
-        "cv": _variation(repeated, cells.mean[is_repeated], sd, df, confidence),
+        "within_sd": sd * factors,
+        "repeatability": SDS_TO_A_LIMIT * np.sqrt(2) * sd * factors,
+        "cv": cv * np.where(is_even, _quan_shih(of_mean, df, confidence), _mover(of_mean, factors)),
     }
     shared = keys | {"n_ratings": n_ratings, "n_unpaired": raters.lengths - n, "n_subjects": n}
     tables = {}
     for name, own in figures.items():
         reasons = [(n == 0, "no subject was read twice"), (np.isnan(own[0]), "the mean is zero")]
-        description = wording.describe(
-            wording.REPEATABILITY[name],
-            wording.interval_clause(_INTERVALS[name], confidence),
-            wording.design_clause(wording.UNPAIRED_READINGS),
-        )
         tables[name] = (
             shared
             | dict(zip(ESTIMATE, own, strict=True))
-            | {"note": notes(reasons), "description": pl.repeat(description, raters.n, eager=True)}
+            | {"note": notes(reasons), "description": _descriptions(name, is_even, confidence)}
         )
     return interleave("quantity", tables)
 
 
-def _variation(raters: Segments, means: Array, sd: Array, df: Array, confidence: float) -> Array:
-    """The coefficient and its bounds. Its relative variance is that of the mean plus that of the SD."""
+def _descriptions(quantity: str, is_even: Array, confidence: float) -> pl.Series:
+    texts = [
+        wording.describe(
+            wording.REPEATABILITY[quantity],
+            wording.interval_clause(method if quantity == "cv" else "chi_square", confidence),
+            wording.design_clause(wording.UNPAIRED_READINGS),
+        )
+        for method in ("mover", "wald")
+    ]
+    return pl.Series(texts)[is_even.astype(np.uint32)]
+
+
+def _variation(raters: Segments, means: Array, sd: Array, confidence: float) -> tuple[Array, Array]:
+    """The coefficient of variation, and the mean's margin of error as a share of the mean."""
     mean = raters.mean(means)
     mean[np.abs(mean) <= 1e-12 * raters.mean(np.abs(means))] = np.nan
-    of_mean = raters.mean((means - mean[raters.ids]) ** 2) / raters.lengths
-    reach = z_critical(confidence) * np.sqrt(of_mean / mean**2 + 1 / (2 * df))
-    cv: Array = sd / np.abs(mean)
-    return np.array([cv, cv * np.maximum(1 - reach, 0), cv * (1 + reach)])
+    se = np.sqrt(raters.mean((means - mean[raters.ids]) ** 2) / raters.lengths)
+    return sd / np.abs(mean), z_critical(confidence) * se / np.abs(mean)
+
+
+def _quan_shih(of_mean: Array, df: Array, confidence: float) -> Array:
+    """The estimate and its bounds, as multiples of the estimate."""
+    reach = np.hypot(of_mean, z_critical(confidence) / np.sqrt(2 * df))
+    return np.array([np.ones(len(df)), np.maximum(1 - reach, 0), 1 + reach])
+
+
+def _mover(of_mean: Array, of_sd: Array) -> Array:
+    """The same, from the bounds of the SD and the mean on a logarithmic scale."""
+    below, above = np.hypot(np.log(of_sd[1:]), of_mean)
+    return np.exp([0 * below, -below, above])
