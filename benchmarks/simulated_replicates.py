@@ -63,7 +63,15 @@ def replicated_icc():
     header("ICC", "Width, 2 raters", "Spread of estimates", "Width, 5 raters", "Spread of estimates")
     widths = pl.DataFrame(widths, ["kind", "raters", "width", "spread"], orient="row")
     for (kind,), own in widths.group_by("kind", maintain_order=True):
-        means = own.drop("kind").group_by("raters").mean().sort("raters").select("width", "spread").to_numpy().ravel()
+        means = (
+            own.drop("kind")
+            .group_by("raters")
+            .mean()
+            .sort("raters")
+            .select("width", "spread")
+            .to_numpy()
+            .ravel()
+        )
         row(kind, *(f"{mean:.2f}" for mean in means))
     return table["covered"].min() >= LEAST_COVERAGE
 
@@ -88,7 +96,10 @@ def _of_two_raters(n, r, i, pattern, seed):
         result = long_readings(table + paired * changes).agrel.bland_altman(paired=paired, **OPTIONS)
         yield f"Bias, `paired={paired}`", coverage(result.filter(quantity="bias"), r)
         for name, sds in (("lower_limit", -1.96), ("upper_limit", 1.96)):
-            yield f"Limit, `paired={paired}`", coverage(result.filter(quantity=name), r + sds * np.sqrt(2 * i + 2))
+            yield (
+                f"Limit, `paired={paired}`",
+                coverage(result.filter(quantity=name), r + sds * np.sqrt(2 * i + 2)),
+            )
 
 
 def _with_the_mean(n, r, i, pattern, seed):

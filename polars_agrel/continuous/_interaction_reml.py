@@ -19,15 +19,11 @@ from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
 from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale, minimise
-from polars_agrel.continuous._reml import effects_and_bases
+from polars_agrel.continuous._reml import LEAST_RATIO, MOST_RATIO, effects_and_bases, penalise
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# The kept factor's variance ratio divides, so it is held off zero.
-_LEAST_RATIO = 1e-7
-# Where a design falls into separate panels, one of its two ratios must stay below this to be factorised.
-_MOST_RATIO = 1e12
 # In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
 _FEW_DEGREES = 12
 # A dense product does about this many multiplications in the time that a sparse one takes for one.
@@ -224,7 +220,7 @@ class _Likelihood:
         self._report = report
 
     def is_out_of_reach(self, point: Array) -> Array:
-        return self.has_panels & (from_search_scale(point[:, :2]).min(axis=1) > _MOST_RATIO)
+        return self.has_panels & (from_search_scale(point[:, :2]).min(axis=1) > MOST_RATIO)
 
     def deviance(self, point: Array, rows: Array) -> Array:
         self._report(0)
@@ -241,8 +237,8 @@ class _Likelihood:
     def _fit(self, point: Array, rows: Array) -> tuple[Array, Array]:
         """The deviance and the unit of variance, which have a meaning only in these rows."""
         sums, ratios = self.sums, from_search_scale(point)
-        ratios[self.is_out_of_reach(point), 1] = _MOST_RATIO
-        absorbed, kept = ((ratios[:, :2] + np.array([0, _LEAST_RATIO])) / self.per_level).T
+        ratios[self.is_out_of_reach(point), 1] = MOST_RATIO
+        absorbed, kept = ((ratios[:, :2] + np.array([0, LEAST_RATIO])) / self.per_level).T
         error = 1 / (1 + ratios[:, 2])
         interaction, residual = ratios[:, 2] * error, self.per_cell * error
 
@@ -252,10 +248,13 @@ class _Likelihood:
         matrix = sums.matrices(weight, 1 / total, 1 / (total * inflation))
         chosen = slice(None) if rows.all() else rows
         pivots = np.ones((len(point), sums.width - 1))
-        pivots[chosen] = _pivots(matrix[chosen], self.effect[chosen], kept[chosen])
+        system = _equations(matrix[chosen])
+        system[:, -1, -1] += self.within.sum_sq[chosen] / residual[chosen]
+        penalise(system, self.effect[chosen], kept[chosen], self.per_level[chosen, 1])
+        pivots[chosen] = cholesky.pivots(system)
 
         of_class = np.log(inflation) - sums.kinds.sum(sums.kind_count * np.log(weight))
-        n_kept, squares = sums.width - 3, pivots[:, -1] + self.within.sum_sq / residual
+        n_kept, squares = sums.width - 3, pivots[:, -1]
         determinants = (
             sums.classes.sum(sums.class_count * of_class)
             + self.within.df * np.log(residual)
@@ -266,19 +265,17 @@ class _Likelihood:
         return determinants + self.df * np.log(squares / self.within.sum_sq), squares / self.df
 
 
-def _pivots(matrix: Array, effect: Array, kept: Array) -> Array:
-    """Of the mixed-model equations for the kept effects and the mean; the last is the sum of squares left."""
-    n_kept = effect.shape[1]
+def _equations(matrix: Array) -> Array:
+    """For the kept effects and the mean. The last row is for the data: the remainder plus the base."""
+    n_kept = matrix.shape[1] - 3
     remainder, mean, base = n_kept, n_kept + 1, n_kept + 2
-    system = matrix[:, :-1, :-1].copy()
+    system, lower = np.zeros((len(matrix), n_kept + 2, n_kept + 2)), matrix[:, :n_kept, :n_kept]
     # The kept effects' sum is confounded with the mean, so penalising it only helps the conditioning.
-    system[:, :n_kept, :n_kept] += 1
-    system[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
+    system[:, :n_kept, :n_kept] = np.where(np.tri(n_kept, dtype=bool), lower, lower.transpose(0, 2, 1)) + 1
     system[:, -2, :n_kept], system[:, -2, -2] = matrix[:, mean, :n_kept], matrix[:, mean, mean]
-    # The data are the remainder plus the base, and the effects are measured from those of least squares.
-    system[:, -1, :n_kept] = matrix[:, remainder, :n_kept] + matrix[:, base, :n_kept] - effect / kept[:, None]
+    system[:, -1, :n_kept] = matrix[:, remainder, :n_kept] + matrix[:, base, :n_kept]
     system[:, -1, -2] = matrix[:, mean, remainder] + matrix[:, base, mean]
-    data = matrix[:, remainder, remainder] + 2 * matrix[:, base, remainder] + matrix[:, base, base]
-    # The sum of squares may be zero, or cancel, and rounding must not make its pivot negative.
-    system[:, -1, -1] = (np.abs(data) + (effect**2).sum(axis=1) / kept) * (1 + 1e-13) + np.finfo(float).tiny
-    return cholesky.pivots(system)
+    system[:, -1, -1] = (
+        matrix[:, remainder, remainder] + 2 * matrix[:, base, remainder] + matrix[:, base, base]
+    )
+    return system

@@ -33,6 +33,13 @@ def sum_of_squares(squares: Array, correction: Array, whole: Array) -> Array:
     return np.where(left.real > _ROUNDING * whole, left, 0.0)
 
 
+def fingerprints(ratings: Ratings, units: Units) -> Array:
+    """A hash of each subject's values and of their raters' places in the group."""
+    bits, roster = (units.value + 0.0).view(np.uint64), Segments(ratings.roster[0], ratings.n_groups)
+    rater = roster.positions[ratings.roster_entries(units)]
+    return np.add.reduceat(scramble((bits ^ (bits >> 32)) + scramble(rater, 0), 1), units.starts)
+
+
 class Measurement(Formula):
     """A statistic with a row for each subject, whose default interval comes from a normal model."""
 
@@ -61,10 +68,7 @@ class Measurement(Formula):
         return Bounds(lower, upper, np.nan * lower, reasons)
 
     def fingerprints(self) -> Array:
-        units, roster = self.units, Segments(self.ratings.roster[0], self.groups.n)
-        bits = (units.value + 0.0).view(np.uint64)
-        rater = roster.positions[self.ratings.roster_entries(units)]
-        return np.add.reduceat(scramble((bits ^ (bits >> 32)) + scramble(rater, 0), 1), units.starts)
+        return fingerprints(self.ratings, self.units)
 
 
 def _inflation(clusters: Clustered, tail: float | Array) -> Array:

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 # The likelihood has no maximum at a residual of zero; this share of the lesser factor's sum stands in for it.
 _LEAST_RESIDUAL = 1e-10
 # The kept factor's variance ratio divides, so it is held off zero.
-_LEAST_RATIO = 1e-14
+LEAST_RATIO = 1e-14
 # Where a design falls into separate panels, one of its two ratios must stay below this to be factorised.
-_MOST_RATIO = 1e12
+MOST_RATIO = 1e12
 # The last pivot is what is left of a larger sum. Past this ratio, too few of its digits guide the search.
 _MOST_CANCELLATION = 1e10
 
@@ -163,7 +163,7 @@ class _Likelihood:
         self._work_left *= 1 - share
 
     def _is_out_of_reach(self, point: Array) -> Array:
-        return self.has_panels & (from_search_scale(point).min(axis=1) > _MOST_RATIO)
+        return self.has_panels & (from_search_scale(point).min(axis=1) > MOST_RATIO)
 
     def deviance(self, point: Array, rows: Array) -> Array:
         self.advance(0.05)
@@ -182,23 +182,14 @@ class _Likelihood:
 
     def _fit(self, point: Array, rows: Array) -> tuple[Array, Array]:
         """The deviance and the residual variance, which have a meaning only in these rows."""
-        ratios = from_search_scale(point) + np.array([0, _LEAST_RATIO])
-        ratios[self._is_out_of_reach(point), 1] = _MOST_RATIO
+        ratios = from_search_scale(point) + np.array([0, LEAST_RATIO])
+        ratios[self._is_out_of_reach(point), 1] = MOST_RATIO
         absorbed, kept = (ratios / self.per_level).T
         inflation = 1 + self.size * absorbed[self.classes.ids]
         weight, matrix, n_kept = 1 / (self.size * inflation), self.matrix, self.width - 2
         matrix.ravel()[self.varying] = sum((part @ weight for part in self.outer_products), self.within)
-        square, to_mean, to_data = matrix[:, :n_kept, :n_kept], matrix[:, -2, :n_kept], matrix[:, -1, :n_kept]
-        # Move the origin from the least-squares effects to about where the penalty shrinks them.
-        shrinkage = self.effect / (1 + kept * self.per_level[:, 1])[:, None]
-        origin, pulled = self.effect - shrinkage, (square @ shrinkage[:, :, None])[:, :, 0]
-        matrix[:, -1, -1] += self.residual + (
-            shrinkage * (pulled + 2 * to_data) + origin**2 / kept[:, None]
-        ).sum(axis=1)
-        matrix[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
-        to_data += pulled - origin / kept[:, None]
-        square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
-        matrix[:, -1, -1] *= 1 + 1e-14  # so that rounding cannot make the last pivot negative
+        matrix[:, -1, -1] += self.residual
+        penalise(matrix, self.effect, kept, self.per_level[:, 1])
         pivots = np.ones(matrix.shape[:2])
         pivots[rows] = cholesky.pivots(matrix if rows.all() else matrix[rows])
         determinants = (
@@ -208,6 +199,23 @@ class _Likelihood:
             + np.log(pivots[:, :-1]).sum(axis=1)
         )
         return determinants + self.df * np.log(pivots[:, -1] / self.residual), pivots[:, -1] / self.df
+
+
+def penalise(matrix: Array, effect: Array, kept: Array, per_level: Array) -> None:
+    """Turn the equations for the kept effects, the mean and the data into those of the mixed model.
+
+    `effect` is the least-squares solution, which the data are measured from, and `kept` its variance ratio.
+    """
+    n_kept = effect.shape[1]
+    square, to_mean, to_data = matrix[:, :n_kept, :n_kept], matrix[:, -2, :n_kept], matrix[:, -1, :n_kept]
+    # Move the origin from the least-squares effects to about where the penalty shrinks them.
+    shrinkage = effect / (1 + kept * per_level)[:, None]
+    origin, pulled = effect - shrinkage, (square @ shrinkage[:, :, None])[:, :, 0]
+    matrix[:, -1, -1] += (shrinkage * (pulled + 2 * to_data) + origin**2 / kept[:, None]).sum(axis=1)
+    matrix[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
+    to_data += pulled - origin / kept[:, None]
+    square[:, np.arange(n_kept), np.arange(n_kept)] += 1 / kept[:, None]
+    matrix[:, -1, -1] *= 1 + 1e-14  # so that rounding cannot make the last pivot negative
 
 
 def _without_empty_columns(parts: list[csr_array]) -> tuple[Array, list[csc_array]]:

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from polars_agrel._arrays.keys import scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.model import Ratings
+from polars_agrel.continuous._measurement import fingerprints
 from polars_agrel.continuous._replicated import Replicated
 
 
@@ -60,10 +60,7 @@ class Refitted(Statistic):
         return Refitted(self._resamples.subset(groups), self._value)
 
     def fingerprints(self) -> Array:
-        units, ratings = self._units, self._resamples.ratings
-        rater = Segments(ratings.roster[0], ratings.n_groups).positions[ratings.roster_entries(units)]
-        bits = (units.value + 0.0).view(np.uint64)
-        return np.add.reduceat(scramble((bits ^ (bits >> 32)) + scramble(rater, 0), 1), units.starts)
+        return fingerprints(self._resamples.ratings, self._units)
 
     @property
     def height(self) -> int:

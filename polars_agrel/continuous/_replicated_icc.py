@@ -86,16 +86,18 @@ def replicated_icc(
     )
 
 
-def _description(key: tuple[str, str], interval: Interval) -> str:
+def _descriptions(key: tuple[str, str], interval: Interval, is_complete: Array) -> pl.Series:
     # The bootstrap resamples subjects only.
     are_sampled = key[0] == "ICC(2,1)" and interval.bootstrap is None
     raters = wording.RANDOM_RATERS if are_sampled else wording.FIXED_RATERS
-    return wording.describe(
-        wording.REPLICATED_ICC[key],
-        wording.WITH_INTERACTION,
-        interval.clauses[0],
-        wording.design_clause(wording.UNPAIRED_READINGS, raters),
-    )
+    design = wording.design_clause(wording.UNPAIRED_READINGS, raters)
+    texts = [
+        wording.describe(
+            wording.REPLICATED_ICC[key], wording.WITH_INTERACTION, fit, interval.clauses[0], design
+        )
+        for fit in (wording.REML, None)
+    ]
+    return pl.Series(texts)[is_complete.astype(np.uint32)]
 
 
 def _table(ratings: Ratings, keys: list[tuple[str, str]], interval: Interval) -> Table:
@@ -118,7 +120,7 @@ def _table(ratings: Ratings, keys: list[tuple[str, str]], interval: Interval) ->
             (study.components.failed, NOT_CONVERGED),
             *bounds.reasons,
         ]
-        words = {"form": key[0], "reliability": key[1], "description": _description(key, interval)}
+        words = {"form": key[0], "reliability": key[1]}
         tables[" ".join(key)] = (
             ratings.counts
             | {name: pl.repeat(text, ratings.n_groups, eager=True) for name, text in words.items()}
@@ -128,6 +130,7 @@ def _table(ratings: Ratings, keys: list[tuple[str, str]], interval: Interval) ->
                 "ci_upper": bounds.upper + blank,
             }
             | {"sem": sem, "sdc": SDS_TO_A_LIMIT * np.sqrt(2) * sem, "note": notes(reasons)}
+            | {"description": _descriptions(key, interval, study.means.is_complete)}
         )
     return interleave("row", tables)
 

@@ -172,6 +172,34 @@ def test_intervals_cover(missing):
     assert ((lower <= truth) & (truth <= upper)).mean(axis=0) == pytest.approx([0.955] * 4, abs=0.03)
 
 
+def test_the_search_converges_where_raters_do_not_differ():
+    table = readings(20, 5, 2, (9, 0, 0, 1), missing=0.2, sites=1500)
+    result = long_readings(table).agrel.icc(by="site", ci=None, **ROUNDS)
+    assert result["note"].null_count() == result.height
+    assert "variances by REML" in result["description"][0]
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_the_bootstrap_refits_whole_subjects(run, missing):
+    table, options = readings(25, 3, 2, missing=missing, seed=4), {"n_resamples": 600, "rng": 1, **ROUNDS}
+    drawn = table[np.random.default_rng(0).integers(25, size=(600, 25))]
+    by_hand = (
+        long_readings(drawn).agrel.icc(by="site", ci=None, **ROUNDS)["estimate"].to_numpy().reshape(-1, 4)
+    )
+    result = run(long_readings(table), "icc", ci="bootstrap", confidence_level=0.8, **options)
+    for name, share in (("ci_lower", 0.1), ("ci_upper", 0.9)):
+        assert (by_hand < result[name].to_numpy()).mean(axis=0) == pytest.approx([share] * 4, abs=0.05)
+    assert "bootstrap interval from 600 resamples" in result["description"][0]
+
+
+def test_a_sites_bootstrap_ignores_the_others():
+    frame = long_readings(readings(8, 2, 2, missing=0.05, sites=3))
+    call = partial(agrel.icc, ci="bootstrap", n_resamples=20, rng=0, by="site", **ROUNDS)
+    assert_same(call(frame).filter(site=1), call(frame.filter(site=1)), 1e-6)
+    assert call(frame.clear()).is_empty()
+    assert call(frame.clear(), by=None)["estimate"].null_count() == 4
+
+
 def test_form_and_ci_choose_what_is_given():
     frame = long_readings(readings(8, 2, 2))
     everything, one = frame.agrel.icc(**ROUNDS), frame.agrel.icc(form="ICC(C,1)", ci=None, **ROUNDS)
@@ -191,6 +219,7 @@ def test_form_and_ci_choose_what_is_given():
     [
         ("icc", {"form": "ICC(2,k)"}, "average each rater's readings"),
         ("icc", {"ci": "classic"}, '`ci` must be "mls"'),
+        ("icc", {"cluster": "subject"}, "cannot take both"),
         ("icc", {"rater": None}, "who gave each rating"),
         ("limits_of_agreement", {"method": "jones"}, 'use method="christensen"'),
         ("deviations", {"method": "jones"}, 'use method="christensen"'),
@@ -254,6 +283,17 @@ def test_the_coefficient_of_variation_has_quan_and_shihs_interval():
         assert result.select("estimate", "ci_lower", "ci_upper").row(2) == pytest.approx(
             cv + se * stats.norm.ppf([0.5, 0.025, 0.975])
         )
+
+
+def test_with_unequal_readings_it_combines_the_bounds_of_the_sd_and_the_mean():
+    table = readings(12, 1, 3, (100, 0, 0, 9), seed=5)
+    table[:4, 0, 2] = np.nan
+    result = long_readings(table).agrel.repeatability()
+    sd, _, cv = result.select("estimate", "ci_lower", "ci_upper").to_numpy()
+    means = np.nanmean(table, axis=2).ravel()
+    of_mean = stats.norm.ppf(0.975) * stats.sem(means, ddof=0) / means.mean()
+    assert np.log(cv[1:] / cv[0]) == pytest.approx(np.hypot(np.log(sd[1:] / sd[0]), of_mean) * [-1, 1])
+    assert ["MOVER" in text for text in result["description"]] == [False, False, True]
 
 
 def test_repeatability_says_why_it_is_undefined():
