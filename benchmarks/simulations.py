@@ -15,6 +15,7 @@ from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long
 from simulated_designs import designs
 from simulated_measurements import icc, loess
 from simulated_planning import planning
+from simulated_replicates import replicated_icc, replicated_limits
 from simulated_scales import ordered, tests
 
 import polars_agrel as agrel
@@ -216,7 +217,20 @@ def _two_rounds(design, n, raters, prevalence, kappas, random):
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (coefficients, harder, ordered, tests, sites, compare, designs, icc, loess, planning)
+        for part in (
+            coefficients,
+            harder,
+            ordered,
+            tests,
+            sites,
+            compare,
+            designs,
+            icc,
+            loess,
+            replicated_icc,
+            replicated_limits,
+            planning,
+        )
     }
     missed = []
     for name in sys.argv[1:] or parts:

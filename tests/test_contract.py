@@ -42,6 +42,7 @@ CALLS = {name: getattr(agrel, name) for name in PLAIN} | {
         agrel.summary, ci="bootstrap", rng=0, n_resamples=20, weights="radical", categories="per_group"
     ),
     "loess": partial(agrel.deviations, method="loess"),
+    "repeatability": partial(agrel.repeatability, replicate="round"),
     "accuracy": partial(agrel.accuracy, reference="A"),
     "heterogeneity": partial(agrel.heterogeneity, across="round"),
     "compare": partial(agrel.compare, between="round", groups=[0, 1], paired=True),

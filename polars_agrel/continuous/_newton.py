@@ -45,9 +45,9 @@ def from_search_scale(point: Array) -> Array:
     return np.sinh(point) ** 2
 
 
-def minimise(deviance: Deviance, guess: Array, df: Array, few: int = _FEW_DEGREES) -> Minimum:
+def minimise(deviance: Deviance, guess: Array, df: Array, few: int | None = None) -> Minimum:
     """From a guess at the variance ratios and, where `df` is small, from each mix of small and large ones."""
-    start, is_doubtful = to_search_scale(guess), df < few
+    start, is_doubtful = to_search_scale(guess), df < (few or _FEW_DEGREES)
     best = _descend(deviance, start, np.ones(len(start), bool))
     if is_doubtful.any():
         for mix in product((False, True), repeat=start.shape[1]):
