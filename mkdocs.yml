@@ -12,6 +12,7 @@ nav:
   - Planning a study: planning.md
   - Where raters disagree: categories.md
   - Measurements: measurements.md
+  - Repeated readings: replicates.md
   - A multi-site study: tutorial.md
   - Reporting a study: reporting.md
   - Input rules and limits: input.md

@@ -55,6 +55,18 @@ def reml():
     return within("200,000 ratings, 200 raters", calls, complete.agrel.icc, 20)
 
 
+def replicates():
+    met = []
+    for data, missing_rate in (("complete", 0), ("10% missing", 0.1)):
+        plain = measured(ratings(1_000_000, raters=2, missing_rate=missing_rate))
+        repeated = measured(plain.with_columns(round=pl.col("subject") % 2, subject=pl.col("subject") // 2))
+        for name, own in (("icc", {}), ("limits_of_agreement", {}), ("bland_altman", {"paired": False})):
+            call = getattr(agrel, name)
+            calls = {f"{name}(replicate=)": partial(call, repeated, replicate="round", **own)}
+            met.append(within(f"1M ratings, {data}, against the plain call", calls, partial(call, plain), 4))
+    return all(met)
+
+
 def expressions():
     frame = ratings(1_000_000, sites=2000)
     values, sheet = measured(frame), frame.agrel.to_wide(by="site")
@@ -81,6 +93,7 @@ if __name__ == "__main__":
     met = [
         tables(),
         reml(),
+        replicates(),
         expressions(),
         reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000)),
     ]
