@@ -82,6 +82,7 @@ def replicated_limits():
     for seed, (n, r, i, pattern) in enumerate(product((20, 60), (0, 2), (0, 2), PATTERNS)):
         kinds = [
             *_of_two_raters(n, r, i, pattern, seed),
+            *_relative(n, r, i, pattern, seed),
             *_with_the_mean(n, r, i, pattern, seed),
             *_repeatability(n, 0.2 if r else 0.02, 2 if i else 0.5, pattern, seed),
         ]
@@ -100,6 +101,22 @@ def _of_two_raters(n, r, i, pattern, seed):
                 f"Limit, `paired={paired}`",
                 coverage(result.filter(quantity=name), r + sds * np.sqrt(2 * i + 2)),
             )
+
+
+def _relative(n, r, i, pattern, seed):
+    """Errors of 5% of the value, with and without replicates. A percentage is 200 tanh(ln ratio / 2)."""
+    frame = long_readings(
+        np.exp(0.05 * (readings(n, 2, (100, 0, i, 1), pattern, seed) + np.array([[r], [0]])))
+    )
+    limit = 0.05 * (r + 1.96 * np.sqrt(2 * i + 2))
+    for scale, truth in (("ratio", np.exp(limit)), ("percent", 200 * np.tanh(limit / 2))):
+        results = [
+            frame.agrel.bland_altman(scale=scale, paired=paired, **OPTIONS) for paired in (False, True)
+        ]
+        if pattern == "complete":
+            results.append(frame.filter(replicate=0).agrel.bland_altman(scale=scale, by="site"))
+        for result in results:
+            yield f'Limit, `scale="{scale}"`', coverage(result.filter(quantity="upper_limit"), truth)
 
 
 def _with_the_mean(n, r, i, pattern, seed):

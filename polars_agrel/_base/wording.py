@@ -28,6 +28,7 @@ INTERVALS = {
     "fleiss": "Wilson interval with continuity correction",
     "wilson": "Wilson interval",
     "mover": "MOVER interval",
+    "log_mover": "MOVER interval on a logarithmic scale",
     "t_and_mover": "t interval for the bias and MOVER intervals for the limits",
     "hartung_knapp": "Hartung-Knapp interval",
     "f": "F interval",

@@ -130,7 +130,7 @@ def _descriptions(quantity: str, is_even: Array, confidence: float) -> pl.Series
             wording.interval_clause(method if quantity == "cv" else "chi_square", confidence),
             wording.design_clause(wording.UNPAIRED_READINGS),
         )
-        for method in ("mover", "wald")
+        for method in ("log_mover", "wald")
     ]
     return pl.Series(texts)[is_even.astype(np.uint32)]
 

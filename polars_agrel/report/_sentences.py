@@ -228,6 +228,11 @@ _INTERVALS = [
     ),
     _interval("t", "were based on Student's t [Bland 1999]"),
     _interval(
+        "log_mover",
+        "combined those of the standard deviation and the mean, on a logarithmic scale, by the method of "
+        "variance estimates recovery [Zou 2008]",
+    ),
+    _interval(
         "t_and_mover",
         "were based on Student's t for the bias, and on the method of variance estimates recovery for "
         "the limits [Zou 2013]",

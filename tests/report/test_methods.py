@@ -93,7 +93,7 @@ def attempts(function):
         if chosen.get("coefficient", function.__name__) in ("cohen_kappa", "concordance", "bland_altman"):
             frame = frame.filter(pl.col("rater") < 2)
         yield frame, chosen
-        if function is agrel.icc:
+        if function in (agrel.icc, agrel.repeatability):
             yield frame[1:], chosen
 
 
