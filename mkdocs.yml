@@ -11,6 +11,7 @@ nav:
   - What does your study look like?: designs.md
   - Planning a study: planning.md
   - Where raters disagree: categories.md
+  - Annotation projects: annotation.md
   - Measurements: measurements.md
   - Repeated readings: replicates.md
   - A multi-site study: tutorial.md

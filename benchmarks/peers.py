@@ -6,6 +6,7 @@ python benchmarks/peers.py [WORD...]   runs the rows whose names contain a word;
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import krippendorff
@@ -14,6 +15,7 @@ import pingouin
 import polars_statistics
 from harness import header, measured, milliseconds, race, ratings, row
 from irrCAC.raw import CAC
+from simulated_annotation import crowd
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats.inter_rater import fleiss_kappa
 
@@ -70,6 +72,14 @@ def polars_statistics_icc(frame):
     return wide.group_by("site").agg(icc.alias("icc")).sort("site")["icc"].struct.field("icc")
 
 
+def crowd_kit_labels(table):
+    """Its default fit, which stops short of convergence."""
+    from crowdkit.aggregation import DawidSkene
+
+    named = table.rename(columns={"subject": "task", "rater": "worker", "rating": "label"})
+    return DawidSkene().fit_predict(named).sort_index()
+
+
 class Race(NamedTuple):
     name: str
     make: Callable
@@ -81,6 +91,7 @@ class Race(NamedTuple):
     peer_takes_pandas: bool = False
     answer: Callable = lambda result: result["estimate"]
     tolerance: float = 1e-9
+    share_that_may_differ: float = 0
 
 
 per_site = partial(ratings, 1_000_000, sites=2000)
@@ -164,6 +175,19 @@ RACES = [
         answer=lambda result: result.filter(form="ICC(2,1)")["estimate"],
     ),
 ]
+if find_spec("crowdkit"):
+    RACES.append(
+        Race(
+            "Dawid-Skene, 1M ratings, 1,000 raters",
+            partial(crowd, "Own confusions", 200_000, 5, 1000, [0.2] * 5, seed=1),
+            partial(agrel.consensus, method="dawid_skene"),
+            "crowd-kit",
+            crowd_kit_labels,
+            peer_takes_pandas=True,
+            answer=lambda result: result["label"],
+            share_that_may_differ=0.01,
+        )
+    )
 
 
 def run(case):
@@ -173,7 +197,8 @@ def run(case):
         lambda: case.ours(frame), lambda: case.ours(frame.lazy()).collect(), lambda: case.peer(given)
     )
     for result in ours:
-        np.testing.assert_allclose(case.answer(result), expected, rtol=0, atol=case.tolerance)
+        is_same = np.isclose(case.answer(result), expected, rtol=0, atol=case.tolerance, equal_nan=True)
+        assert np.mean(~is_same) <= case.share_that_may_differ, f"{case.name}: the answers differ"
     ratios = (f"{peer / time:.1f}×" for time in (eager, lazy))
     row(case.name, case.peer_name, *map(milliseconds, (peer, eager)), *ratios, f"{case.floor}×, {case.goal}×")
     return peer / max(eager, lazy) >= case.floor

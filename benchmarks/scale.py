@@ -56,6 +56,7 @@ def one_giant():
 
 
 per_site = partial(agrel.fleiss_kappa, by="site")
+dawid_skene = partial(agrel.consensus, method="dawid_skene")
 JOBS = {
     "Fleiss per site, 10M ratings, 100 sites": (partial(study, 10**7), per_site, 3),
     "Fleiss per site, 100M ratings, 100 sites": (partial(study, 10**8), per_site, 3),
@@ -78,6 +79,12 @@ JOBS = {
     ),
     "The same, a crowd of 500": (partial(study, 10**6, labels=20_000, pool=500), agrel.summary, 1.5),
     "All six coefficients, a subject with 70,000 ratings": (one_giant, agrel.summary, 1.5),
+    "Dawid-Skene, 10M ratings, a crowd of 1,000": (partial(study, 10**7, pool=1000), dawid_skene, 2),
+    "Dawid-Skene, the same with shuffled text ids": (
+        partial(study, 10**7, pool=1000, text=True, shuffled=True),
+        dawid_skene,
+        2,
+    ),
 }
 
 
@@ -100,7 +107,7 @@ def run_capped(name, path):
     start = time.perf_counter()
     result = call(pl.scan_parquet(path)).collect(engine="streaming")
     seconds = time.perf_counter() - start
-    assert result["ci_lower"].null_count() == 0
+    assert result["probability" if call is dawid_skene else "ci_lower"].null_count() == 0
     assert peak_gigabytes() <= cap
     row(name, f"{seconds:.1f}", f"{peak_gigabytes():.2f}", cap)
 

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from harness import header, row
 from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long_frame, measurements, percent
+from simulated_annotation import consensus, gold
 from simulated_designs import designs
 from simulated_measurements import icc, loess
 from simulated_planning import planning
@@ -230,6 +231,8 @@ if __name__ == "__main__":
             replicated_icc,
             replicated_limits,
             planning,
+            consensus,
+            gold,
         )
     }
     missed = []

@@ -3,6 +3,11 @@
 from polars_agrel import datasets, plot, spark, wide
 from polars_agrel._base.errors import AgreementTooLowError, AgrelError, TooLargeError
 from polars_agrel._ratings.calls import exported as _exported
+from polars_agrel.annotation.alt_test import alt_test
+from polars_agrel.annotation.consensus import consensus
+from polars_agrel.annotation.from_spans import from_spans
+from polars_agrel.annotation.rater_accuracy import rater_accuracy
+from polars_agrel.annotation.rater_confusion import rater_confusion
 from polars_agrel.categorical.accuracy import accuracy
 from polars_agrel.categorical.agreement import agreement
 from polars_agrel.categorical.agreement_table import agreement_table
@@ -50,6 +55,7 @@ __all__ = [
     "accuracy",
     "agreement",
     "agreement_table",
+    "alt_test",
     "anova",
     "bland_altman",
     "brennan_prediger",
@@ -58,11 +64,13 @@ __all__ = [
     "compare",
     "concordance",
     "conger_kappa",
+    "consensus",
     "contingency_table",
     "datasets",
     "deviations",
     "fleiss_kappa",
     "from_counts",
+    "from_spans",
     "from_table",
     "from_wide",
     "gwet_ac",
@@ -76,6 +84,8 @@ __all__ = [
     "methods",
     "pairwise_kappa",
     "plot",
+    "rater_accuracy",
+    "rater_confusion",
     "rater_summary",
     "repeatability",
     "require",

@@ -44,6 +44,12 @@ CALLS = {name: getattr(agrel, name) for name in PLAIN} | {
     "loess": partial(agrel.deviations, method="loess"),
     "repeatability": partial(agrel.repeatability, replicate="round"),
     "accuracy": partial(agrel.accuracy, reference="A"),
+    "rater_accuracy": partial(agrel.rater_accuracy, reference="A"),
+    "against": partial(agrel.rater_summary, against=["A"]),
+    "consensus": agrel.consensus,
+    "dawid_skene": partial(agrel.consensus, method="dawid_skene"),
+    "unsmoothed": partial(agrel.consensus, method="dawid_skene", smoothing=0),
+    "alt_test": partial(agrel.alt_test, candidates=["A"], epsilon=0.2),
     "heterogeneity": partial(agrel.heterogeneity, across="round"),
     "compare": partial(agrel.compare, between="round", groups=[0, 1], paired=True),
 }

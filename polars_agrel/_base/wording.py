@@ -13,6 +13,7 @@ POOLED_PAIRS = "each pair of ratings counts once"
 KEPT_UNPAIRED = "subjects rated once count in the category shares"
 ACCURACY = "Accuracy against a reference"
 AGAINST_THE_REST = "each category against the rest"
+UNANSWERED_ARE_WRONG = "unanswered subjects count as wrong"
 POOLED_SITES = "random-effects mean of the sites"
 SAMPLES = {True: "group_b minus group_a, paired samples", False: "group_b minus group_a, independent samples"}
 """Of `compare`, by whether they are paired."""

@@ -1,6 +1,6 @@
 """The names of raters and groups: tidied, sorted and checked for near misses."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,13 @@ def read_names(found: Dictionary) -> Encoded:
     keys = [comparable(names) for names in found]
     dictionary, codes = encode(keys)
     return Encoded(list(map(_as_spelt, dictionary, keys, found)), codes)
+
+
+def number_names(columns: Sequence[pl.Series]) -> Encoded:
+    """The names in whole columns, in order, and the code of each row."""
+    found = encode(columns, in_order=False)
+    tidied = read_names(found.dictionary)
+    return Encoded(tidied.dictionary, tidied.codes[found.codes])
 
 
 def comparable(names: pl.Series) -> pl.Series:
@@ -80,6 +87,17 @@ def look_up(argument: str, wanted: Sequence[Any], names: pl.Series) -> list[int]
     if unknown := [name for name in wanted if tidy(name) not in code_of]:
         raise AgrelError(f"`{argument}` names {listed(unknown)}, but the data has only {listed(code_of)}")
     return [code_of[tidy(name)] for name in wanted]
+
+
+def require_names(argument: str, names: Any) -> list[Any]:
+    """A list of different names, from a list or from one name."""
+    if isinstance(names, pl.Expr):
+        raise AgrelError(f"`{argument}` takes the names of raters, not an expression")
+    wanted = list(names) if isinstance(names, Iterable) and not isinstance(names, str | bytes) else [names]
+    distinct = {tidy(name) for name in wanted if isinstance(name, Hashable)} - {None}
+    if not wanted or len(distinct) < len(wanted):
+        raise AgrelError(f"`{argument}` must list one or more different raters; got {names!r}")
+    return wanted
 
 
 def require_two(argument: str, names: Any) -> tuple[Any, Any] | None:

@@ -17,9 +17,13 @@ LEAST_DISAGREEMENT = 0.4
 LEAST_CORRELATION = 0.5
 LEAST_Z = 2.5
 _SUBJECTS_SAMPLED = 5000
+_FOR_COEFFICIENTS = (
+    'use `weights="quadratic"`, `krippendorff_alpha(level="interval")` or `icc`. '
+    'If they are classes, declare them with `categories=`, or pass `level="nominal"` to alpha'
+)
 
 
-def reject_scores(column: str, units: Units, labels: pl.Series) -> None:
+def reject_scores(column: str, units: Units, labels: pl.Series, advice: str = _FOR_COEFFICIENTS) -> None:
     if len(labels) <= MOST_SCATTERED_GRADES:
         return
     numbers = label_numbers(labels)
@@ -28,8 +32,7 @@ def reject_scores(column: str, units: Units, labels: pl.Series) -> None:
     raise AgrelError(
         f"column {column!r} holds {len(numbers):,} distinct numbers from {numbers[0]:g} to {numbers[-1]:g} "
         "whose disagreements are near misses, so they look like scores, and this statistic gives no credit "
-        'for being close; use `weights="quadratic"`, `krippendorff_alpha(level="interval")` or `icc`. '
-        'If they are classes, declare them with `categories=`, or pass `level="nominal"` to alpha'
+        f"for being close; {advice}"
     )
 
 

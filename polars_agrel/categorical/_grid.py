@@ -83,7 +83,7 @@ class Grid:
         return xr.DataArray(self._place(values, absent), coords, dims, name)
 
     def _place(self, values: Array, absent: Any) -> Array:
-        if len(self.levels) < 2:
+        if not self.levels:
             return values.reshape(self.shape)
         dense = np.full(self.shape, absent, values.dtype)
         dense[tuple(level.codes for level in self.levels)] = values

@@ -261,17 +261,18 @@ class Measure:
         n_sampled = counts["n_subjects"] + self.keep_unpaired * counts["n_unpaired"]
         return Allowance.of(1 - n_sampled / (design.population or np.inf), raters)
 
-    def agreement_of_each_rater(self, ratings: Ratings) -> Array:
-        """For each entry of the roster, the mean share of the other ratings that agree with the rater's."""
+    def agreement_of_each_rater(self, ratings: Ratings, is_peer: Array) -> Array:
+        """For each entry of the roster, the mean share of the peers' ratings that agree with the rater's."""
         units, coefficient = ratings.units.paired, self.coefficient(ratings)
         member, subjects = (
             Segments(ratings.roster_entries(units), len(ratings.roster[0])),
             coefficient.subjects,
         )
         cell = factorize(pack(units.rows.ids, units.value))[0]
-        spread = coefficient.metric.spread(subjects.cells, subjects.slot, subjects.count)
-        distance = spread[cell] / (subjects.size - 1)[units.rows.ids]
-        return 1 - member.sum(units.row_frequency * distance) / member.sum(units.row_frequency)
+        spread = coefficient.metric.spread(subjects.cells, subjects.slot, np.bincount(cell, is_peer))
+        n_peers = units.rows.sum(is_peer)[units.rows.ids] - is_peer
+        weight = units.row_frequency * (n_peers > 0)
+        return 1 - member.sum(weight * spread[cell] / np.maximum(n_peers, 1)) / member.sum(weight)
 
     def remarks_on_each_rater(self, ratings: Ratings) -> Reasons:
         return []

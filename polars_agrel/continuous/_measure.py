@@ -67,18 +67,21 @@ class MeasurementMeasure(ABC):
     def remarks_on_each_rater(self, ratings: Ratings) -> Reasons:
         return []
 
-    def agreement_of_each_rater(self, ratings: Ratings) -> Array:
-        """Lin's concordance of a rater's values with the mean of each subject's other ratings."""
+    def agreement_of_each_rater(self, ratings: Ratings, is_peer: Array) -> Array:
+        """Lin's concordance of a rater's values with the mean of their peers' on each subject."""
         units, n_entries = ratings.units.paired, len(ratings.roster[0])
-        entry, mean = ratings.roster_entries(units), units.rows.mean(units.value).repeat(units.size)
-        others = mean + (mean - units.value) / (units.size - 1).repeat(units.size)
-        order = entry.argsort(kind="stable")
+        entry, n_marked = ratings.roster_entries(units), units.rows.sum(is_peer)
+        mean = (units.rows.sum(units.value * is_peer) / n_marked).repeat(units.size)
+        n_peers = n_marked.repeat(units.size) - is_peer
+        others = mean + is_peer * (mean - units.value) / n_peers
+        compared = np.flatnonzero(n_peers)
+        order = compared[entry[compared].argsort(kind="stable")]
         pairs = Units(
             entry[order],
-            np.ones(len(entry)),
-            np.full(len(entry), 2),
+            np.ones(len(order)),
+            np.full(len(order), 2),
             order,
-            np.tile([0, 1], len(entry)),
+            np.tile([0, 1], len(order)),
             np.column_stack((units.value, others))[order].ravel(),
         )
         return Concordance(replace(ratings, n_groups=n_entries, groups=[]).with_units(pairs)).estimate

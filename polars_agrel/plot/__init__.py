@@ -5,7 +5,16 @@ from polars_agrel.plot._differences import bland_altman
 from polars_agrel.plot._estimates import estimates
 from polars_agrel.plot._forest import forest
 from polars_agrel.plot._heatmaps import contingency_table, kappa_matrix, pairwise_kappa
+from polars_agrel.plot._rater_confusion import rater_confusion
 
-__all__ = ["bland_altman", "contingency_table", "estimates", "forest", "kappa_matrix", "pairwise_kappa"]
+__all__ = [
+    "bland_altman",
+    "contingency_table",
+    "estimates",
+    "forest",
+    "kappa_matrix",
+    "pairwise_kappa",
+    "rater_confusion",
+]
 
 globals().update({name: _exported(globals()[name], __name__) for name in __all__})

@@ -20,10 +20,15 @@ MOST_TICKS = 80
 
 
 def panel_size(labels: Sequence[Any]) -> tuple[float, float]:
-    size_limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
     side = float(np.clip(0.5 * len(labels), 2.6, 11))
-    margin = 0.075 * max((len(line) for text in _tick_labels(labels) for line in text.split("\n")), default=0)
+    margin = label_margin(labels)
     return side + margin + 1.0, side + 0.7 * margin + 1.0
+
+
+def label_margin(labels: Sequence[Any]) -> float:
+    """The inches that the longest label needs."""
+    size_limits.FIGURE_LABELS.check(len(labels), "a heatmap", "filter to fewer raters or categories")
+    return 0.075 * max((len(line) for text in _tick_labels(labels) for line in text.split("\n")), default=0)
 
 
 def _tick_labels(labels: Sequence[Any]) -> list[str]:
@@ -31,7 +36,7 @@ def _tick_labels(labels: Sequence[Any]) -> list[str]:
 
 
 def draw_cells(
-    ax: Axes, values: Array, colours: str, span: tuple[float, float], number_format: str
+    ax: Axes, values: Array, colours: str, span: tuple[float, float], number_format: str | None
 ) -> AxesImage:
     """NaN cells stay empty, so that several layers can share the axes."""
     image = ax.imshow(
@@ -42,7 +47,7 @@ def draw_cells(
         vmax=span[1],
         interpolation="nearest",
     )
-    if len(values) <= MOST_ANNOTATED:
+    if number_format is not None and len(values) <= MOST_ANNOTATED:
         is_dark = image.to_rgba(values)[..., :3] @ [0.299, 0.587, 0.114] < 0.5
         for row, column in np.argwhere(~np.isnan(values)):
             value = values[row, column]
@@ -52,7 +57,9 @@ def draw_cells(
     return image
 
 
-def label_grid(ax: Axes, labels: Sequence[Any]) -> None:
+def label_grid(
+    ax: Axes, labels: Sequence[Any], *, left: bool = True, foot: bool = True, may_slant: bool = True
+) -> None:
     texts, step = _tick_labels(labels), -(-len(labels) // MOST_TICKS)
     style: dict[str, Any] = PLAIN | {"fontsize": 9 if len(labels) <= 40 else 7}
     is_short = max(map(len, texts)) <= 4 and len(labels) <= MOST_ANNOTATED
@@ -60,13 +67,23 @@ def label_grid(ax: Axes, labels: Sequence[Any]) -> None:
         {}
         if is_short
         else {
-            "rotation": 45 if len(labels) <= 12 else 90,
+            "rotation": 45 if may_slant and len(labels) <= 12 else 90,
             "ha": "right",
             "va": "center",
             "rotation_mode": "anchor",
         }
     )
-    ax.set_xticks(range(0, len(labels), step), texts[::step], **style, **slant)
-    ax.set_yticks(range(0, len(labels), step), texts[::step], **style)
+    places, texts = range(0, len(labels), step), texts[::step]
+    ax.set_xticks(places if foot else [], texts if foot else [], **style, **slant)
+    ax.set_yticks(places if left else [], texts if left else [], **style)
     ax.tick_params(length=0, pad=7)
     ax.spines[:].set_color("#cccccc")
+
+
+def outline_diagonal(ax: Axes, size: int, colour: str) -> None:
+    from matplotlib.patches import Rectangle
+
+    for at in range(size):
+        ax.add_patch(
+            Rectangle((at - 0.5, at - 0.5), 1, 1, fill=False, edgecolor=colour, linewidth=1.4, clip_on=False)
+        )

@@ -12,7 +12,7 @@ from polars_agrel._base.vocabulary import AnyFrame, Labels, Name, Names, Weights
 from polars_agrel.categorical.contingency_table import contingency_table as count_table
 from polars_agrel.categorical.kappa_matrix import kappa_matrix as kappa_table
 from polars_agrel.plot._canvas import INK, PLAIN, label, panels, reading_order, title_panels
-from polars_agrel.plot._grids import draw_cells, label_grid, panel_size
+from polars_agrel.plot._grids import draw_cells, label_grid, outline_diagonal, panel_size
 from polars_agrel.study.pairwise_kappa import pairwise_kappa as kappas_of_pairs
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def contingency_table(
     figure, drawn = _table_panels(table, ax)
     for panel, counts in drawn:
         draw_cells(panel, counts.astype(float), "Blues", (0, max(counts.max(), 1)), ",.0f")
-        _outline_diagonal(panel, len(counts), INK)
+        outline_diagonal(panel, len(counts), INK)
         panel.set_ylabel(label(table.attrs.get("rater_a", "First rater"), 40), **PLAIN)
         panel.set_xlabel(label(table.attrs.get("rater_b", "Second rater"), 40), **PLAIN)
     return figure
@@ -109,7 +109,7 @@ def kappa_matrix(
             images[kind] = draw_cells(
                 panel, np.where(table["kind"] == kind, values, np.nan), colours, span, "z.2f"
             )
-        _outline_diagonal(panel, len(values), "black")
+        outline_diagonal(panel, len(values), "black")
     if ax is None:
         figure.set_figwidth(figure.get_figwidth() + 1.4)
     _add_keys(figure, drawn[-1][0], images)
@@ -205,12 +205,3 @@ def _table_panels(table: xr.DataArray, ax: Axes | None) -> tuple[Figure, list[tu
     for panel in axes:
         label_grid(panel, labels)
     return figure, [(panel, values[place]) for panel, place in zip(axes, places, strict=True)]
-
-
-def _outline_diagonal(ax: Axes, size: int, colour: str) -> None:
-    from matplotlib.patches import Rectangle
-
-    for at in range(size):
-        ax.add_patch(
-            Rectangle((at - 0.5, at - 0.5), 1, 1, fill=False, edgecolor=colour, linewidth=1.4, clip_on=False)
-        )

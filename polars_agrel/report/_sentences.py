@@ -149,6 +149,7 @@ _OPTIONS = [
         wording.KEPT_UNPAIRED, "subjects rated once counted towards the shares of the categories [Gwet 2014]"
     ),
     Sentence(wording.AGAINST_THE_REST, "each category was set against all the others"),
+    Sentence(wording.UNANSWERED_ARE_WRONG, "a subject that a rater left unanswered counted as wrong"),
     Sentence(
         wording.SAMPLES[True], "differences were taken between two sets of ratings of the same subjects"
     ),

@@ -9,12 +9,11 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._ratings.columns import Columns, is_text, require_free_names, unnamed
-from polars_agrel._ratings.identifiers import look_up, read_names
+from polars_agrel._ratings.identifiers import look_up, number_names
 from polars_agrel._ratings.repeated_header import reject_repeated_header
 from polars_agrel._ratings.source import Source
 from polars_agrel._ratings.spelling import tidy_all
 from polars_agrel._reduction.detail import Detail
-from polars_agrel._reduction.encoding import encode
 
 
 @documented(
@@ -76,12 +75,8 @@ def _spread(long: pl.DataFrame, columns: Columns, keys: list[str], wanted: list[
         id, Detail.COUNTS
     )
 
-    def numbered(names: list[str]) -> tuple[list[pl.Series], Any]:
-        found = encode(unnamed(long, names), in_order=False)
-        tidied = read_names(found.dictionary)
-        return tidied.dictionary, tidied.codes[found.codes]
-
-    (subjects, row), ((names,), code) = numbered(keys), numbered([columns.rater])
+    subjects, row = number_names(unnamed(long, keys))
+    (names,), code = number_names(unnamed(long, [columns.rater]))
     if wanted is None:
         wanted = [name.strip() if isinstance(name, str) else name for name in names.drop_nulls().to_list()]
     require_free_names(keys + [str(name) for name in wanted], ())

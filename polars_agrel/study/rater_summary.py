@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from polars_agrel._arrays.segments import Segments
@@ -23,6 +25,7 @@ from polars_agrel._base.vocabulary import (
     Weights,
     documented,
 )
+from polars_agrel._ratings.identifiers import look_up, require_names
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical import _measure as categorical
@@ -30,10 +33,14 @@ from polars_agrel.categorical.agreement import Agreement
 from polars_agrel.study._measures import Measure, choose_measure
 
 
-@documented()
+@documented(
+    against="The raters with whom `agreement` is measured, such as the people in a study that also has "
+    "models. By default all. No rater is compared with themself."
+)
 def rater_summary(
     frame: Frame,
     *,
+    against: Labels | None = None,
     coefficient: str = "fleiss_kappa",
     form: FormName | None = None,
     subject: Names = "subject",
@@ -50,7 +57,7 @@ def rater_summary(
     `agreement` is the mean, over the rater's subjects, of the share of other raters who gave the same
     rating, with partial credit under `weights`. For measurements it is Lin's concordance of the rater's
     values with the mean of the others', which can be negative. `change` is `estimate_without` minus the
-    estimate with everyone, so a positive change marks a rater who lowers agreement.
+    estimate with everyone, so a positive change marks a rater who lowers the coefficient of the whole frame.
 
     Returns
     -------
@@ -69,6 +76,7 @@ def rater_summary(
     source, measure = choose_measure(
         frame, coefficient, subject, rater, rating, by, categories, missing, weights, level, form=form
     )
+    peers = None if against is None else require_names("against", against)
     key = {"rater": source.require_raters("rater_summary")}
     schema = key | integers("n_ratings") | floats("agreement", "estimate_without", "change") | NOTE
 
@@ -78,18 +86,25 @@ def rater_summary(
             categorical.Measure.choose(source, Agreement, weights).check_scales(ratings)
 
     detail = Detail.RATERS if measure.detail is Detail.COUNTS else measure.detail
-    return source.derive(lambda ratings: _rater_table(ratings, measure), schema, detail, check=check)
+    return source.derive(lambda ratings: _rater_table(ratings, measure, peers), schema, detail, check=check)
 
 
-def _rater_table(ratings: Ratings, measure: Measure) -> Table:
+def _rater_table(ratings: Ratings, measure: Measure, peers: list[Any] | None) -> Table:
     assert ratings.rater_names is not None
     # A statistic of two raters refuses a third here.
     estimate = measure.statistic(measure.select(ratings)).estimate
     (group, rater), everything, units = ratings.roster, ratings.units, ratings.units.paired
+    is_peer = np.ones(len(units.rater), bool)
+    if peers is not None and len(everything.size):
+        is_peer = np.isin(units.rater, look_up("against", peers, ratings.rater_names))
     member = Segments(ratings.roster_entries(units), len(group))
     without = measure.without_each_rater(ratings)
     reasons = [
         (member.lengths == 0, "this rater shares no subject with another"),
+        (
+            member.sum(units.rows.sum(is_peer)[units.rows.ids] - is_peer) == 0,
+            "this rater shares no subject with another in `against`",
+        ),
         (np.isnan(without), "the coefficient is undefined without this rater"),
         *measure.remarks_on_each_rater(ratings),
     ]
@@ -97,7 +112,7 @@ def _rater_table(ratings: Ratings, measure: Measure) -> Table:
         GROUP: group,
         "rater": ratings.rater_names[rater],
         "n_ratings": np.bincount(ratings.roster_entries(everything), everything.row_frequency, len(group)),
-        "agreement": measure.agreement_of_each_rater(ratings),
+        "agreement": measure.agreement_of_each_rater(ratings, is_peer),
         "estimate_without": without,
         "change": without - estimate[group],
         "note": notes(reasons),

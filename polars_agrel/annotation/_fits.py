@@ -1,0 +1,144 @@
+"""From checked ratings to fits of Dawid and Skene's model, for a block of groups at a time."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polars_agrel._arrays.keys import distinct_pairs, factorize, factorize_bags, pack, run_heads
+from polars_agrel._arrays.segments import Array, Segments, blocks, sparse_rows
+from polars_agrel._base import size_limits
+from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.progress import Progress, progress
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._reduction.units import Units
+from polars_agrel.annotation._convergence import MOST_STEPS, converge
+from polars_agrel.annotation._dawid_skene import Chunk, Model
+
+SMOOTHING_MEANING = (
+    "Pseudo-ratings added to each row of a rater's error rates, which steady raters with few ratings. "
+    "By default 12 to 500, the more the less a group's raters differ. 0 is maximum likelihood."
+)
+NOT_CONVERGED = f"the fit did not converge in {MOST_STEPS:,} steps"
+CELLS_AT_ONCE = 400_000
+"""Ratings × categories: so few that their posteriors stay in the processor's cache."""
+
+
+class Fit(NamedTuple):
+    model: Model
+    counts: Array
+    groups: Array
+    converged: Array
+    categories: Array
+    """Groups by the categories that they used."""
+    raters: Array
+    """The roster's entry for each of the model's raters."""
+    units: Array
+    subject_of_unit: Array
+    """For each of those units, the model's subject that stands for it."""
+
+
+def require_smoothing(smoothing: Any) -> float | None:
+    if smoothing is None:
+        return None
+    if (
+        isinstance(smoothing, bool)
+        or not isinstance(smoothing, numbers.Real)
+        or not 0 <= float(smoothing) < math.inf
+    ):
+        raise AgrelError(f"`smoothing` must be a number of pseudo-ratings, 0 or more; got {smoothing!r}")
+    return float(smoothing)
+
+
+def fits(ratings: Ratings, smoothing: float | None) -> Iterator[Fit]:
+    """For the groups in which some subject was rated twice. A category that no one used plays no part."""
+    units = ratings.units
+    used_in, used = distinct_pairs(units.row_group, units.value)
+    scales, of_group = Segments(used_in, ratings.n_groups), Segments(units.group, ratings.n_groups)
+    n_ratings = of_group.sum(units.size)
+    cells = n_ratings * scales.lengths * (ratings.counts["n_subjects"] > 0)
+    _require_room(ratings, scales.lengths, cells)
+    with progress("Dawid-Skene", cells.sum()) as bar:
+        for n_categories in np.unique(scales.lengths[cells > 0]).tolist():
+            alike = np.flatnonzero((scales.lengths == n_categories) & (cells > 0))
+            for groups in (alike[span] for span in blocks(cells[alike], CELLS_AT_ONCE)):
+                categories = used[scales.items_of(groups)[1]].reshape(len(groups), n_categories)
+                report = partial(_advance, bar, bar.n, cells[groups].sum())
+                yield _fit(ratings, groups, of_group.items_of(groups)[1], categories, smoothing, report)
+                report(1)
+
+
+def _advance(bar: Progress, start: float, cost: float, share: float) -> None:
+    bar.update(max(start + cost * share - bar.n, 0))
+
+
+def _require_room(ratings: Ratings, n_categories: Array, cells: Array) -> None:
+    way_out = 'merge rare categories, or use `consensus(method="majority")`'
+    size_limits.POSTERIOR_CELLS.check(cells.sum(), "each step of Dawid-Skene", way_out)
+    if (ratings.n_raters * n_categories**2).max(initial=0) > size_limits.DENSE_CELLS.most:
+        entry, _ = distinct_pairs(ratings.roster_entries(ratings.units), ratings.units.value)
+        n_answers = np.bincount(ratings.roster[0][entry], minlength=ratings.n_groups)
+        size_limits.DENSE_CELLS.check((n_answers * n_categories).max(), "a table of error rates", way_out)
+
+
+def _fit(
+    ratings: Ratings,
+    groups: Array,
+    chosen: Array,
+    categories: Array,
+    smoothing: float | None,
+    report: Callable[[float], None],
+) -> Fit:
+    units = ratings.units if len(chosen) == len(ratings.units.size) else ratings.units.take(chosen)
+    answer, entry, value = _answers(ratings, units)
+    answers = Segments.of_runs(heads := run_heads(entry))
+    raters = Segments(groups.searchsorted(ratings.roster[0][entry[heads]]), len(groups))
+    given = (categories[raters.ids[answers.ids]] < value[:, None]).sum(axis=1)
+    subjects, subject_of_unit = _merged(replace(units, group=groups.searchsorted(units.group), value=answer))
+    chunks = _chunks(subjects, len(given), *categories.shape)
+    strength = np.full(len(groups), smoothing or 0.0)
+    model = Model(categories.shape[1], strength, raters, answers, given, chunks, partial(report, 0))
+    if smoothing is None:
+        model = replace(model, smoothing=model.estimate_smoothing())
+    counts, converged = converge(model, report)
+    return Fit(model, counts, groups, converged, categories, entry[heads], chosen, subject_of_unit)
+
+
+def _answers(ratings: Ratings, units: Units) -> tuple[Array, Array, Array]:
+    """The answer of each rating, and the roster's entry and the category of each answer."""
+    entry = ratings.roster_entries(units)
+    answer, examples = factorize(pack(entry, units.value))
+    return answer.astype(np.int32), entry[examples], units.value[examples]
+
+
+def _merged(units: Units) -> tuple[Units, Array]:
+    """One unit for each pattern of values, and the one that stands for each of those given.
+
+    They keep the order of their subjects, so that sums round in the same way whatever else is in the frame.
+    """
+    pattern, examples = factorize_bags(units.group, units.starts, units.value, int(units.size.max()))
+    first = np.full(len(examples), len(pattern))
+    np.minimum.at(first, pattern, np.arange(len(pattern)))
+    stands_for = factorize(first)[0][pattern]
+    merged = units.take(np.sort(first))
+    return replace(merged, frequency=np.bincount(stands_for, units.frequency)), stands_for
+
+
+def _chunks(subjects: Units, n_answers: int, n_groups: int, n_categories: int) -> list[Chunk]:
+    width, lengths = n_answers + n_groups, subjects.size + 1
+    columns = np.insert(subjects.value, subjects.starts, n_answers + subjects.group)
+    starts = np.concatenate(([0], lengths.cumsum()))
+    # Each chunk makes a whole array of counts, which must be worth its while.
+    budget = max(CELLS_AT_ONCE // n_categories, width)
+    chunks = []
+    for span in blocks(subjects.size, budget):
+        own = columns[starts[span.start] : starts[span.stop]]
+        links = sparse_rows(np.ones(len(own)), own, lengths[span], width)
+        chunks.append(Chunk(subjects.group[span], subjects.frequency[span], links))
+    return chunks

@@ -1,0 +1,103 @@
+"""How often is each rater right?"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, integers, notes
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
+from polars_agrel._base.wording import UNANSWERED_ARE_WRONG
+from polars_agrel._inference.intervals import require_confidence
+from polars_agrel._inference.proportions import wilson_bounds
+from polars_agrel._ratings.model import Ratings
+from polars_agrel._ratings.scale import NOT_RATED
+from polars_agrel._reduction.detail import Detail
+from polars_agrel.categorical._coefficient import ONE_CATEGORY
+from polars_agrel.categorical._judging import MEANINGS, Judging, describe_judging, source_with_truth
+
+
+@documented(**MEANINGS)
+def rater_accuracy(
+    frame: Frame,
+    *,
+    reference: Any = None,
+    truth: Name | None = None,
+    subject: Names = "subject",
+    rater: Name = "rater",
+    rating: Names = "rating",
+    by: Names | None = None,
+    categories: Labels | None = None,
+    missing: Labels | None = None,
+    confidence_level: float = 0.95,
+) -> Frame:
+    """The share of subjects that each rater got right, with Wilson's interval.
+
+    A rater is judged on the subjects that have a true label and a row of theirs. If that row has no rating,
+    the subject is unanswered and counts as wrong, so declining the hard cases gains nothing.
+
+    Returns
+    -------
+    DataFrame or LazyFrame
+        A row for each group and `rater`: the accuracy as `estimate` with `ci_lower` and `ci_upper`;
+        `macro_f1`, the mean F1 of the categories that were true or that the rater gave; Cohen's `kappa` with
+        the truth; `n_subjects`, which includes `n_unanswered`; and `note`.
+
+    References
+    ----------
+    Wilson (1927), Journal of the American Statistical Association 22, 209-212.
+
+    Examples
+    --------
+    If one neurologist is taken to be right, how often is the other?
+
+    >>> from polars_agrel import datasets
+    >>> scores = datasets.load("multiple_sclerosis").agrel.rater_accuracy(reference="winnipeg_neurologist")
+    >>> round(scores["estimate"].item(), 2)
+    0.44
+    """
+    source = source_with_truth(frame, reference, truth, subject, rater, rating, by, categories, missing)
+    confidence = require_confidence(confidence_level)
+    schema = {"rater": source.require_raters("rater_accuracy")} | ESTIMATE | floats("macro_f1", "kappa")
+    return source.derive(
+        lambda ratings: _scores(ratings, Judging.of(ratings, reference, source.columns.truth), confidence),
+        schema | integers("n_subjects", "n_unanswered") | NOTE,
+        Detail.UNRATED_ROWS,
+        description=describe_judging(UNANSWERED_ARE_WRONG, confidence),
+    )
+
+
+def _scores(ratings: Ratings, judging: Judging, confidence: float) -> Table:
+    assert ratings.rater_names is not None
+    (group, rater), (entry, true, given, frequency) = judging.roster, judging.answers
+    is_answered, n_true = given != NOT_RATED, len(true)
+    # A cell is a rater with a category that was true, or that they gave.
+    owner = np.concatenate((entry, entry[is_answered]))
+    cell, examples = factorize(pack(owner, np.concatenate((true, given[is_answered]))))
+    cells = Segments(owner[examples], len(group))
+
+    def count(chosen: Array, weight: Array) -> Array:
+        return np.bincount(chosen, weight, len(examples))
+
+    present, called = count(cell[:n_true], frequency), count(cell[n_true:], frequency[is_answered])
+    hits = count(cell[:n_true], frequency * (true == given))
+    n = cells.sum(present)
+    accuracy, chance = cells.sum(hits) / n, cells.sum(present * called) / n**2
+    lower, upper = wilson_bounds(accuracy, n, confidence)
+    return {
+        GROUP: group,
+        "rater": ratings.rater_names[rater],
+        "estimate": accuracy,
+        "ci_lower": lower,
+        "ci_upper": upper,
+        "macro_f1": cells.mean(2 * hits / (present + called)),
+        "kappa": (accuracy - chance) / (1 - chance),
+        "n_subjects": n,
+        "n_unanswered": judging.n_unanswered,
+        "note": notes(
+            [(n == 0, "none of this rater's subjects has a true label"), (chance == 1, ONE_CATEGORY)]
+        ),
+    }

@@ -1,0 +1,135 @@
+"""Raters against true labels: who is judged, and on which subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_agrel._arrays.keys import run_heads
+from polars_agrel._arrays.segments import Array
+from polars_agrel._base.errors import AgrelError, listed
+from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
+from polars_agrel._base.wording import ACCURACY, FIXED_RATERS, INDEPENDENT_SUBJECTS, describe, interval_clause
+from polars_agrel._ratings.columns import is_text
+from polars_agrel._ratings.identifiers import look_up
+from polars_agrel._ratings.model import GroupScales, Ratings
+from polars_agrel._ratings.scale import NOT_RATED
+from polars_agrel._ratings.source import Source
+
+MEANINGS = {
+    "reference": "The rater whose ratings are taken as true.",
+    "truth": "In place of `reference`, a column of true labels, given on any or all of a subject's rows.",
+}
+
+
+def source_with_truth(
+    frame: Frame,
+    reference: Any,
+    truth: Name | None,
+    subject: Names,
+    rater: Name,
+    rating: Names,
+    by: Names | None,
+    categories: Labels | None,
+    missing: Labels | None,
+) -> Source[Frame]:
+    if (reference is None) == (truth is None):
+        raise AgrelError("give either `reference=`, the name of a rater, or `truth=`, the name of a column")
+    if isinstance(reference, pl.Expr | Iterable) and not isinstance(reference, str | bytes):
+        raise AgrelError(
+            f"`reference` takes the name of one rater; got {reference!r}. "
+            "For true labels, put them in a column and name it in `truth=`"
+        )
+    source = Source(frame, subject, rater, rating, by, categories, missing, truth=truth)
+    if source.columns.truth is not None:
+        _require_comparable(source.columns.schema, source.columns.rating, source.columns.truth)
+    return source
+
+
+def describe_judging(option: str, confidence: float) -> str:
+    design = f"{INDEPENDENT_SUBJECTS}, {FIXED_RATERS}"
+    return describe(ACCURACY, option, interval_clause("wilson", confidence), design)
+
+
+class Answers(NamedTuple):
+    """The judged rows that have a true label."""
+
+    entry: Array
+    """The rater's, in the roster of those who are judged."""
+    true: Array
+    given: Array
+    """`NOT_RATED` if the subject is unanswered."""
+    frequency: Array
+
+
+@dataclass(frozen=True)
+class Judging:
+    """Who is judged, on which rows, against which true labels."""
+
+    answers: Answers
+    scales: GroupScales
+    roster: tuple[Array, Array]
+
+    @property
+    def n_unanswered(self) -> Array:
+        entry, _, given, frequency = self.answers
+        return np.bincount(entry, frequency * (given == NOT_RATED), len(self.roster[0]))
+
+    @classmethod
+    def of(cls, ratings: Ratings, reference: Any, truth: str | None) -> Judging:
+        units, names = ratings.units, ratings.rater_names
+        assert names is not None
+        is_rated = units.value != NOT_RATED
+        # Of a rater's rows for a subject, the last is the one with a rating, if any is.
+        is_judged = np.roll(run_heads(units.rows.ids) | run_heads(units.rater), -1)
+        is_judged &= names.is_not_null().to_numpy()[units.rater]
+        if truth is not None:
+            known = _from_column(ratings, truth)
+        else:
+            is_reference = units.rater == (
+                look_up("reference", [reference], names)[0] if len(units.size) else 0
+            )
+            known = np.full(len(units.size), NOT_RATED)
+            known[units.rows.ids[is_reference & is_rated]] = units.value[is_reference & is_rated]
+            is_judged &= ~is_reference
+        has_truth = known != NOT_RATED
+        # A true label belongs to the scale even if no rater used it.
+        use_group = np.concatenate((units.row_group[is_rated], units.group[has_truth]))
+        use_category = np.concatenate((units.value[is_rated], known[has_truth]))
+        scales = GroupScales.of(
+            ratings.labels, ratings.is_declared, use_group, use_category, ratings.n_groups
+        )
+        judged = ratings.with_units(units.numbered().where(is_judged))
+        rows = judged.units.take(np.flatnonzero(has_truth[judged.units.origin]))
+        true = known[rows.origin].repeat(rows.size)
+        return cls(
+            Answers(judged.roster_entries(rows), true, rows.value, rows.row_frequency), scales, judged.roster
+        )
+
+
+def _require_comparable(schema: pl.Schema, rating: str, truth: str) -> None:
+    dtypes = schema[rating], schema[truth]
+    if not (
+        dtypes[0] == dtypes[1] or all(map(is_text, dtypes)) or all(dtype.is_numeric() for dtype in dtypes)
+    ):
+        raise AgrelError(
+            f"column {truth!r} is {dtypes[1]} but {rating!r} is {dtypes[0]}; cast one to match the other"
+        )
+
+
+def _from_column(ratings: Ratings, column: str) -> Array:
+    """The true category of each unit."""
+    units = ratings.units
+    assert units.truth is not None
+    known = units.rows.max(units.truth).astype(np.int64)
+    if len(clash := np.flatnonzero((units.truth != NOT_RATED) & (units.truth != known[units.rows.ids]))):
+        labels = ratings.labels[[int(units.truth[clash[0]]), int(known[units.rows.ids[clash[0]]])]]
+        raise AgrelError(
+            f"column {column!r} gives one subject two true labels, {listed(labels)}; correct it or, if ids "
+            "restart at each site, add that column to `by=` or to `subject=[...]`"
+        )
+    return known

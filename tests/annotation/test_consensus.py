@@ -1,0 +1,238 @@
+"""`consensus` and `rater_confusion`, against counting and against plain EM."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import assert_close, assert_same, designs, long, random_design, random_measurements
+from hypothesis import given
+
+import polars_agrel as agrel
+from polars_agrel._base import progress, size_limits
+from polars_agrel.annotation import _convergence, _dawid_skene, _fits
+
+DAWID_SKENE = {"method": "dawid_skene"}
+both_methods = pytest.mark.parametrize("method", ["majority", "dawid_skene"])
+
+
+def plain_em(frame, smoothing):
+    """Posteriors, and rates by rater, true and given, from a dense table of counts."""
+    codes = [frame[name].rank("dense").to_numpy() - 1 for name in ("subject", "rater", "rating")]
+    n = np.zeros([code.max() + 1 for code in codes])
+    np.add.at(n, tuple(codes), 1)
+    q, posterior = n.shape[2], n.sum(axis=1) / n.sum(axis=(1, 2))[:, None]
+    trust = min(smoothing, 2)
+    for _ in range(1000):
+        counts = np.einsum("it,irg->rtg", posterior, n)
+        right, rated = np.einsum("rtt->r", counts), counts.sum(axis=(1, 2))
+        pooled = (right.sum() + trust) / (rated.sum() + trust)
+        accuracy = ((right + smoothing * pooled) / (rated + smoothing))[:, None, None]
+        rates = counts + smoothing * np.where(np.eye(q), accuracy, (1 - accuracy) / (q - 1)) + 1e-10
+        rates /= rates.sum(axis=2, keepdims=True)
+        posterior = (posterior.sum(axis=0) + min(smoothing, 8)) * (rates ** n[:, :, None]).prod(axis=(1, 3))
+        posterior /= posterior.sum(axis=1, keepdims=True)
+    return posterior, rates
+
+
+def crowd(accuracies, n=400, q=3, seed=0):
+    random = np.random.default_rng(seed)
+    truth = random.integers(q, size=(n, 1))
+    shape = (n, len(accuracies))
+    table = np.where(random.random(shape) < accuracies, truth, (truth + random.integers(1, q, shape)) % q)
+    return long(table.tolist()), truth.ravel()
+
+
+@given(designs())
+def test_majority_against_counting(frame):
+    rated = frame.drop_nulls()
+    overall = Counter(rated["rating"])
+    want = []
+    for (subject,), rows in rated.group_by("subject"):
+        votes = Counter(rows["rating"])
+        leaders = [label for label in votes if votes[label] == max(votes.values())]
+        label = min(leaders, key=lambda label: (-overall[label], label))
+        want.append((subject, label, votes[label] / rows.height, len(leaders) > 1, rows.height, None))
+    assert frame.agrel.consensus().rows() == sorted(want)
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.5, 100])
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_dawid_skene_against_plain_em(run, smoothing, rounds):
+    first = random_design(3, n=60, raters=5, scale=(1, 2, 4)).with_columns(round=0)
+    again = first.filter(rater=0).with_columns(pl.col("rating").shift(fill_value=1), round=1)
+    frame = pl.concat([first, again][:rounds])
+    options = {"smoothing": smoothing, "replicate": "round" if rounds > 1 else None}
+    posterior, rates = plain_em(frame, smoothing)
+    result = run(frame, "consensus", **DAWID_SKENE, **options)
+    assert result["label"].to_list() == np.take([1, 2, 4], posterior.argmax(axis=1)).tolist()
+    assert_close(result["probability"], posterior.max(axis=1), 1e-3)
+    assert result["n_ratings"].sum() == frame.height
+    assert result["note"].null_count() == result.height
+    assert_close(run(frame, "rater_confusion", **options).transpose("rater", "true", "given"), rates, 1e-3)
+
+
+def test_it_beats_the_majority_where_raters_differ_and_finds_their_rates():
+    accuracies = [0.95, 0.9, 0.5, 0.4, 0.33]
+    frame, truth = crowd(accuracies, n=3000)
+    voted, fitted = frame.agrel.consensus(), frame.agrel.consensus(**DAWID_SKENE)
+    is_right = fitted["label"].to_numpy() == truth
+    assert is_right.mean() > (voted["label"].to_numpy() == truth).mean() + 0.04
+    assert_close(fitted["probability"].mean(), is_right.mean(), 0.01)
+    assert_close(np.einsum("rtt->r", frame.agrel.rater_confusion()) / 3, accuracies, 0.02)
+
+
+def test_it_keeps_up_with_the_majority_where_raters_are_alike_and_little_known():
+    frame = agrel.datasets.simulate(
+        n_subjects=300, n_sites=20, n_raters=3, rater_pool=75, kappa=0.25, shares=[0.5, 0.5], rng=0
+    )
+
+    def accuracy(**options):
+        labels = frame.agrel.consensus(by="site", **options).join(frame, on="subject")
+        return (labels["label"] == labels["truth"]).mean()
+
+    assert accuracy(**DAWID_SKENE) > accuracy() - 0.005
+    assert accuracy(**DAWID_SKENE, smoothing=8) < accuracy() - 0.02
+
+
+def test_the_default_does_not_smooth_away_where_errors_go():
+    """Everyone is as accurate in every category, but errs only towards the next."""
+    random = np.random.default_rng(0)
+    table = (random.integers(4, size=(1000, 1)) + (random.random((1000, 6)) < 0.2)) % 4
+    rates = long(table.tolist()).agrel.rater_confusion().mean("rater")
+    assert_close(rates, 0.8 * np.eye(4) + 0.2 * np.roll(np.eye(4), 1, axis=1), 0.03)
+
+
+@both_methods
+def test_a_tie_follows_the_scale_and_is_flagged(run, method):
+    frame = long(["xy", "yx", "xx", "yy"])
+    for scale in (["x", "y"], ["y", "x"]):
+        result = run(frame, "consensus", method=method, categories=scale)
+        assert result["label"].to_list() == [scale[0], scale[0], "x", "y"]
+        assert result["tied"].to_list() == [True, True, False, False]
+
+
+@both_methods
+@pytest.mark.parametrize(
+    ("dtype", "categories"),
+    [
+        *((dtype, None) for dtype in (pl.Int8, pl.Float32, pl.String, pl.Categorical, pl.Boolean)),
+        (pl.Enum(["1", "unused", "0"]), None),
+        (pl.Decimal(5, 1), None),
+        (pl.Float64, [0, 1, 2]),
+        (pl.String, [0, 1]),
+        (pl.Boolean, [0, 1]),
+    ],
+)
+def test_labels_have_the_ratings_dtype_and_join_back(run, method, dtype, categories):
+    frame = long([[0, 0, 1], [1, 1, 1], [0, 0, 0]]).with_columns(subject=pl.format(" s{}", "subject"))
+    is_text = isinstance(dtype, pl.Enum) or dtype == pl.Categorical
+    frame = (frame.cast({"rating": pl.String}) if is_text else frame).cast({"rating": dtype})
+    joined = frame.join(run(frame, "consensus", method=method, categories=categories), on="subject")
+    assert joined.schema["label"] == joined.schema["rating"]
+    assert (joined["label"] == joined["rating"]).sum() == 8
+
+
+def test_declared_labels_that_the_dtype_cannot_hold():
+    frame = long([["yes", "yes"]]).cast({"rating": pl.Enum(["yes", "no"])})
+    assert frame.agrel.consensus(categories=["Yes", "No"])["label"].to_list() == ["Yes"]
+
+
+def test_unused_categories_and_chunks_change_nothing(monkeypatch):
+    frame, _ = crowd([0.9, 0.7, 0.6, 0.5])
+    want = frame.agrel.consensus(**DAWID_SKENE)
+    assert_same(frame.agrel.consensus(**DAWID_SKENE, categories=[5, 0, 1, 2]), want)
+    monkeypatch.setattr(_fits, "CELLS_AT_ONCE", 100)
+    assert_same(frame.agrel.consensus(**DAWID_SKENE), want, 1e-7)
+
+
+def test_subjects_with_thousands_of_ratings():
+    frame = agrel.datasets.simulate(n_subjects=6, n_raters=3000, kappa=0.1, rng=0)
+    result = frame.agrel.consensus(**DAWID_SKENE)
+    assert result["label"].to_list() == frame["truth"][::3000].to_list()
+    assert_close(result["probability"], np.ones(6))
+
+
+def test_the_table_has_each_groups_own_raters_and_categories():
+    parts = {" b": long(["xxy", "yyy", "xxx"]), "a": long(["zz", "xz", "xx"]), "c": long(["x", "y"])}
+    frame = pl.concat(part.with_columns(site=pl.lit(site)) for site, part in parts.items())
+    table = frame.agrel.rater_confusion(by="site")
+    assert table.dims == ("site", "rater", "true", "given")
+    assert table.attrs == {"note": "in 1 group(s), no subject was rated twice"}
+    for site in (" b", "a"):
+        alone = parts[site].agrel.rater_confusion()
+        assert_close(table.sel(site=site).sel(alone.coords), alone)
+        assert_close(alone.sum("given"), np.ones(alone.shape[:2]))
+    assert table.sel(site="a", rater="C").isnull().all()
+    assert table.sel(site="a", true="y").isnull().all()
+    assert table.sel(site="a", rater="A", true="x", given="y") == 0
+    assert table.sel(site="c").isnull().all()
+    alone = frame.agrel.consensus(**DAWID_SKENE, by="site").filter(site="c")
+    assert alone.select("label", "probability").rows() == [("x", None), ("y", None)]
+    assert set(alone["note"]) == {"no subject was rated twice"}
+
+
+def test_a_name_with_a_stray_space_keeps_its_own_table():
+    frame, _ = crowd([0.95, 0.4, 0.8, 0.8])
+    spaced = frame.with_columns(pl.col("rater").replace("B", " B"))
+    assert_close(spaced.agrel.rater_confusion().sel(rater=" B"), frame.agrel.rater_confusion().sel(rater="B"))
+    table = spaced.agrel.agreement_table(rater=None, by=pl.col("rater").replace("D", " B"))
+    assert table.sum(("category_a", "category_b")).idxmax() == " B"
+
+
+def test_a_fit_that_stops_early_says_so(monkeypatch):
+    monkeypatch.setattr(_convergence, "MOST_STEPS", 3)
+    slow = crowd([0.9, 0.5, 0.5])[0].with_columns(site=0)
+    frame = pl.concat([slow, long([[0, 0], [1, 1], [2, 2]], site=1)])
+    notes = frame.agrel.consensus(**DAWID_SKENE, by="site").select("site", "note").unique().sort("site")
+    assert notes.rows() == [(0, _fits.NOT_CONVERGED), (1, None)]
+    assert "in 1 group(s), the fit did not converge" in frame.agrel.rater_confusion(by="site").note
+
+
+def test_progress_is_reported_in_every_step_and_reaches_the_end(monkeypatch):
+    events, update, step = [], progress.Progress.update, _dawid_skene.Model.step
+    monkeypatch.setattr(progress.Progress, "update", lambda bar, n: events.append(n) or update(bar, n))
+    monkeypatch.setattr(_dawid_skene.Model, "step", lambda *given: events.append(None) or step(*given))
+    frame, _ = crowd([0.9, 0.5, 0.5])
+    frame.agrel.consensus(**DAWID_SKENE)
+    assert all(events[at + 1] is not None for at, event in enumerate(events) if event is None)
+    assert_close(sum(filter(None, events)), 3 * frame.height)
+
+
+def test_input_rules(run):
+    scores = random_measurements(0, n=40, sds=(9, 1, 1)).with_columns(pl.col("rating").round())
+    with pytest.raises(agrel.AgrelError, match=r"look like scores.*median or mean"):
+        run(scores, "consensus")
+    assert run(scores, "consensus", categories=scores["rating"].unique().sort()).height == 40
+    with pytest.raises(agrel.AgrelError, match=r"missing=\['NA'\]"):
+        run(long([["x", "NA", "NA"]]), "consensus")
+    twice = long(["xyy"]).with_columns(rater=pl.Series(list("ABB")), round=pl.Series([1, 1, 2]))
+    with pytest.raises(agrel.AgrelError, match="replicate="):
+        run(twice, "consensus")
+    for options in ({"replicate": "round"}, {"rater": None}):
+        assert run(twice, "consensus", **options).select("label", "n_ratings").row(0) == ("y", 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "mace"}, "`method` must be"),
+        ({"smoothing": 3}, "`smoothing` is for"),
+        ({"rater": None, **DAWID_SKENE}, "who gave each rating"),
+        *(({"smoothing": bad, **DAWID_SKENE}, "0 or more") for bad in (-1, float("nan"), "8", True)),
+    ],
+)
+def test_bad_arguments(options, message):
+    with pytest.raises(agrel.AgrelError, match=message):
+        long(["xy"]).lazy().agrel.consensus(**options)
+
+
+@pytest.mark.parametrize("limit", ["POSTERIOR_CELLS", "DENSE_CELLS"])
+def test_size_limits(monkeypatch, limit):
+    monkeypatch.setattr(size_limits, limit, size_limits.Limit(20, "cells"))
+    frame, _ = crowd([0.9, 0.5, 0.5])
+    with pytest.raises(agrel.TooLargeError, match="majority"):
+        frame.agrel.consensus(**DAWID_SKENE)
+    with pytest.raises(agrel.TooLargeError):
+        frame.agrel.rater_confusion()
+    assert frame.agrel.consensus().height == 400
