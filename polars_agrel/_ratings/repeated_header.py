@@ -7,9 +7,7 @@ import polars as pl
 
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._ratings.columns import Columns, is_text, unnamed
-from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.spelling import tidy, tidy_all
-from polars_agrel._ratings.text_numbers import label_numbers
 
 
 def reject_repeated_header(
@@ -34,26 +32,6 @@ def reject_repeated_header(
         raise AgrelError(
             f"the header is repeated among the rows: column {name!r} holds its own heading; drop those "
             f"rows with `.filter(pl.col({name!r}).ne_missing({name!r}))`"
-        )
-
-
-def reject_renamed_header(column: str, ratings: Ratings) -> None:
-    """Once columns are renamed, a header is the one word among numbers, with its own subject and rater."""
-    units, labels, raters = ratings.units, ratings.labels, ratings.rater_names
-    if labels.dtype != pl.String or len(labels) < 3 or raters is None or not (units.size == 1).any():
-        return
-    words = np.flatnonzero(np.isnan(label_numbers(labels)))
-    if len(words) != 1:
-        return
-    is_word = units.value == words[0]
-    if is_word.sum() != 1 or not (units.size * units.frequency == 1)[units.rows.ids[is_word]].all():
-        return
-    rater, word = int(units.rater[is_word][0]), labels[int(words[0])]
-    if np.count_nonzero(units.rater == rater) == 1:
-        raise AgrelError(
-            f"a header seems to be repeated among the rows: rater {raters[rater]!r} gave only the rating "
-            f"{word!r}, and all others are numbers; drop that row with "
-            f"`.filter(pl.col({column!r}).ne_missing({word!r}))`, or declare the scale with `categories=`"
         )
 
 

@@ -11,7 +11,6 @@ from polars_agrel._ratings.id_style import IdStyle, may_hold_twins
 from polars_agrel._ratings.id_twins import has_gaps, reject_twin_clusters, reject_twins, rows_of_twins
 from polars_agrel._ratings.missing_codes import reject_missing_codes
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.repeated_header import reject_renamed_header
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.scores import reject_scores
 from polars_agrel._ratings.stray_text import reject_stray_text
@@ -69,7 +68,6 @@ def _check_values(scale: Scale, ratings: Ratings) -> None:
     if not scale.codes_are_real:
         reject_missing_codes(scale, units, labels, ratings.n_groups)
     if scale.kind == "labels" and scale.declared is None:
-        reject_renamed_header(scale.column, ratings)
         reject_scores(scale.column, units, labels)
     if scale.kind in ("labels", "classes") and scale.declared is None:
         reject_stray_text(scale, units, labels)

@@ -33,10 +33,11 @@ def reject_stray_text(scale: Scale, units: Units, labels: pl.Series) -> None:
     uses = np.bincount(units.value, units.row_frequency, len(labels))
     is_stray = is_text & (_are_hedged(labels, is_text) | _are_slips(uses, is_text))
     if strays := labels.filter(is_stray).to_list():
+        missing = [*scale.missing, *strays[:4]]
         raise AgrelError(
             f"column {scale.column!r} holds {listed(strays, most=4)} among ratings that are numbers; correct "
-            f"it, pass `missing={[*scale.missing, *strays[:4]]!r}` if it means not rated, or declare "
-            "the scale with `categories=` if it is a category"
+            f"it, or drop its row if that is a repeated header; pass `missing={missing!r}` "
+            "if it means not rated, or declare the scale with `categories=` if it is a category"
         )
 
 

@@ -1,7 +1,6 @@
 """Ratings that are taken as classes by something that has no weights to offer."""
 
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._ratings.repeated_header import reject_renamed_header
 from polars_agrel._ratings.scale import NOT_RATED, Scale
 from polars_agrel._ratings.scores import reject_scores
 
@@ -12,5 +11,4 @@ def require_classes(scale: Scale, advice: str, ratings: Ratings) -> None:
         return
     if not (is_rated := ratings.units.value != NOT_RATED).all():
         ratings = ratings.with_units(ratings.units.where(is_rated))
-    reject_renamed_header(scale.column, ratings)
     reject_scores(scale.column, ratings.units, ratings.labels, advice)

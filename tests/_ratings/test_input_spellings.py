@@ -161,7 +161,7 @@ def test_a_repeated_header_is_named_and_the_offered_fix_works(run, reading, name
 
 def test_a_header_is_found_after_the_columns_were_renamed(run):
     header = pl.DataFrame({"subject": "id", "rater": "who", "rating": "score"})
-    with pytest.raises(agrel.AgrelError, match=r"header.*'who'.*'score'"):
+    with pytest.raises(agrel.AgrelError, match=r"'score'.*repeated header"):
         run(pl.concat([GRADED.cast(pl.String), header]), "gwet_ac")
 
 
