@@ -164,7 +164,8 @@ def inverted_p_value(bounds: Callable[[Array], tuple[Array, Array]], n_groups: i
     every = np.arange(n_groups)
 
     def clearance(z: Array | float, unsettled: Array) -> Array:
-        tail = np.full(len(every), 0.5)
+        # Quantiles are slow, and NaN spares those of the groups that are settled.
+        tail = np.full(len(every), np.nan)
         tail[unsettled] = special.ndtr(-z)
         lower, upper = bounds(tail)
         return np.maximum(np.maximum(lower, -upper), -_FAR_FROM_ZERO)[unsettled]

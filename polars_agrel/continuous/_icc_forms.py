@@ -26,7 +26,7 @@ from polars_agrel.continuous._intraclass import (
 )
 from polars_agrel.continuous._layout import Layout
 from polars_agrel.continuous._measure import MeasurementMeasure, clusters_of
-from polars_agrel.continuous._measurement import MODEL_INTERVALS
+from polars_agrel.continuous._measurement import MODEL_INTERVALS, bounds_of_each
 from polars_agrel.continuous._without_raters import APPROXIMATE, is_approximated, without_each_rater
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
@@ -100,10 +100,7 @@ def icc_table(ratings: Ratings, forms: Sequence[Form], interval: Interval) -> Ta
     singles = {model: model(layout) for model in dict.fromkeys(form.model for form in forms)}
     clusters = clusters_of(singles[forms[0].model])
     counts = ratings.counts | ({} if clusters is None else {"n_clusters": clusters.n_units})
-    bounds = {
-        model: single.bounds(interval, clusters and clusters.of_another(single))
-        for model, single in singles.items()
-    }
+    bounds = dict(zip(singles, bounds_of_each(list(singles.values()), interval, clusters), strict=True))
     for form in forms:
         single, found = singles[form.model], bounds[form.model]
         k = layout.harmonic_size if form.of_mean else 1.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from polars_agrel._arrays.keys import scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.difference import inverted_p_value
-from polars_agrel._inference.distributions import t_quantile
 from polars_agrel._inference.formula import Formula
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Bounds
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.units import Units
+from polars_agrel.continuous._design_effect import inflation, normal_design_effect
 
 # The values of `ci` that ask for a statistic's own interval.
 MODEL_INTERVALS = ("adjusted", "mls", "classic", "fisher")
@@ -52,45 +53,30 @@ class Measurement(Formula):
         """With the degrees of freedom that come from subjects divided by `inflation`."""
 
     def default_interval(self) -> ModelInterval:
-        return ModelInterval(self, None)
+        return ModelInterval(self)
 
     def clustered_interval(self, clusters: Clustered) -> ModelInterval:
-        return ModelInterval(self, clusters)
-
-    def bounds(self, interval: Interval, clusters: Clustered | None) -> Bounds:
-        """As `interval.around`, but the model's interval goes without a standard error, which takes time."""
-        if interval.method not in MODEL_INTERVALS:
-            return interval.around(clusters or self, self.ratings.group_keys)
-        inflation = 1.0 if clusters is None else _inflation(clusters, (1 - interval.confidence) / 2)
-        reasons = (clusters or self).why_no_interval()
-        blank = sum(np.where(applies, np.nan, 0.0) for applies, _ in reasons)
-        lower, upper = (bound + blank for bound in self.model_bounds(interval.confidence, inflation))
-        return Bounds(lower, upper, np.nan * lower, reasons)
+        return ModelInterval(self, clusters, normal_design_effect(self.ratings, self.units, clusters))
 
     def fingerprints(self) -> Array:
         return fingerprints(self.ratings, self.units)
 
 
-def _inflation(clusters: Clustered, tail: float | Array) -> Array:
-    """How many subjects tell as much as one independent one; NaN with a single cluster.
-
-    It is the design effect, made larger as Korn and Graubard do where few clusters estimate it.
-    """
-    effect = np.maximum(clusters.design_effect, 1)
-    effect = np.where(np.isfinite(effect), effect, clusters.typical_size)
-    tail = np.minimum(tail, 0.4) if isinstance(tail, np.ndarray) else min(tail, 0.4)
-    few, many = (t_quantile(n - 1, tail) for n in (clusters.n_units, clusters.inner.n_units))
-    return effect * (few / many) ** 2
-
-
 class ModelInterval(NamedTuple):
     statistic: Measurement
-    clusters: Clustered | None
+    clusters: Clustered | None = None
+    normal_effect: Array | None = None
+
+    def at(self, confidence: float | Array) -> list[Array]:
+        if self.clusters is None or self.normal_effect is None:
+            return self.statistic.model_bounds(confidence, 1.0)
+        return self.statistic.model_bounds(
+            confidence, inflation(self.clusters, self.normal_effect, (1 - confidence) / 2)
+        )
 
     def bounds(self, tail: float | Array) -> tuple[Array, Array]:
         estimate, reached = self.statistic.estimate, np.maximum(tail, _LEAST_TAIL)
-        inflation = 1.0 if self.clusters is None else _inflation(self.clusters, reached)
-        lower, upper = self.statistic.model_bounds(1 - 2 * reached, inflation)
+        lower, upper = self.at(1 - 2 * reached)
         # Further out, which only a tiny p-value asks for, the interval grows as a normal one would.
         stretch = np.maximum(special.ndtri(tail) / special.ndtri(_LEAST_TAIL), 1)
         return (
@@ -100,3 +86,20 @@ class ModelInterval(NamedTuple):
 
     def p_value(self) -> Array:
         return inverted_p_value(self.bounds, self.statistic.groups.n)
+
+
+def bounds_of_each(
+    statistics: Sequence[Measurement], interval: Interval, clusters: Clustered | None
+) -> Iterator[Bounds]:
+    """For statistics of the same subjects. Their own intervals go without the jackknife's standard error."""
+    ratings, is_own = statistics[0].ratings, interval.method in MODEL_INTERVALS
+    effect = normal_design_effect(ratings, statistics[0].units, clusters) if clusters and is_own else None
+    for statistic in statistics:
+        own = clusters and clusters.of_another(statistic)
+        if is_own:
+            reasons = (own or statistic).why_no_interval()
+            blank = sum(np.where(applies, np.nan, 0.0) for applies, _ in reasons)
+            lower, upper = ModelInterval(statistic, own, effect).at(interval.confidence)
+            yield Bounds(lower + blank, upper + blank, np.nan * lower, reasons)
+        else:
+            yield interval.around(own or statistic, ratings.group_keys)

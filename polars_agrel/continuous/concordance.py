@@ -19,6 +19,7 @@ from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._lin import Concordance
 from polars_agrel.continuous._measure import MeasurementMeasure, cluster_column, clusters_of
+from polars_agrel.continuous._measurement import bounds_of_each
 
 
 @documented(ci='`"fisher"` for Lin\'s interval, `"bootstrap"`, or `None` for no interval.')
@@ -102,7 +103,7 @@ class PairConcordance(MeasurementMeasure):
     def table(self, ratings: Ratings, interval: Interval) -> Table:
         statistic = Concordance(self.select(ratings))
         clusters = clusters_of(statistic)
-        bounds = statistic.bounds(interval, clusters)
+        (bounds,) = bounds_of_each([statistic], interval, clusters)
         return statistic.ratings.counts | {
             "estimate": statistic.estimate,
             "ci_lower": bounds.lower,
