@@ -5,13 +5,32 @@ from itertools import product
 import numpy as np
 import polars as pl
 from harness import header, row
-from simulated import coverage, long_frame, measurements, percent
+from simulated import LEAST_COVERAGE, MOST_FALSE_ALARMS, SAMPLES, coverage, long_frame, measurements, percent
 
 import polars_agrel  # noqa: F401
 
 LEAST_ICC_COVERAGE = 0.93
 # The share of ratings missing, and the interval.
 ICC_KINDS = {"complete": (0, "mls"), "30% missing": (0.3, "mls"), 'complete, `ci="classic"`': (0, "classic")}
+STUDIES = SAMPLES // 2
+# The correlation between the two sides of the subjects' values, of the raters' offsets and of the errors.
+COMPARED = {
+    "Independent": (0, 0, 0),
+    "Paired": (1, 1, 0),
+    "Paired, errors recur": (1, 1, 0.8),
+    "Paired, errors recur, other raters": (1, 0, 0.8),
+}
+# The shares of the subjects' variance and of the residual that are common to a cluster, and the SD across
+# clusters of the logarithm of the errors' SD.
+CLUSTERING = {
+    "Nothing": (0, 0, 0),
+    "Values": (0.7, 0, 0),
+    "Errors": (0, 0.7, 0),
+    "Both, weakly": (0.3, 0.3, 0),
+    "Both, strongly": (0.9, 0.9, 0),
+    "The size of errors": (0, 0, 0.35),
+}
+CLUSTER_SIZES = ([2], [8], [1, 2, 15, 1, 3, 6, 1, 2, 4, 1, 9, 2, 1, 3, 5])
 
 
 def icc():
@@ -44,6 +63,227 @@ def icc():
         widths = (f"{own.filter(raters=raters)['width'].mean():.2f}" for raters in (2, 3, 8))
         row(*key, percent(own["covered"].mean()), percent(own["covered"].min()), *widths)
     return table.filter(~pl.col("kind").str.contains("classic"))["covered"].min() >= LEAST_ICC_COVERAGE
+
+
+def true_icc(form, variances, k):
+    subject, rater, residual = variances
+    error = residual + (0 if "3" in form else rater)
+    return subject / (subject + error / (k if "k" in form else 1))
+
+
+def variances_of(value, ratio):
+    """For an ICC(2,1) of `value`, where the raters' variance is `ratio` times the residual."""
+    return np.array([value, (1 - value) * ratio / (1 + ratio), (1 - value) / (1 + ratio)])
+
+
+def width(result):
+    return (result["ci_upper"] - result["ci_lower"]).median()
+
+
+def with_gaps(table, missing, random):
+    return long_frame(np.where(random.random(table.shape) < missing, np.nan, table))
+
+
+def options_for(statistic):
+    return {"coefficient": "icc", "form": statistic} if "ICC" in statistic else {"coefficient": statistic}
+
+
+def statistics_for(raters, ratio, missing):
+    """Forms whose model is true. With gaps, the k of a mean differs from sample to sample."""
+    forms = (
+        ["ICC(2,1)", "ICC(3,1)"]
+        + ["ICC(1,1)"] * (ratio == 0)
+        + ["ICC(2,k)", "ICC(3,k)"] * (missing == 0 and ratio > 0)
+    )
+    return forms + ["concordance"] * (raters == 2 and ratio == 0)
+
+
+def pooled_icc():
+    """8 alike sites of 25 subjects; 2 to 5 raters, ICC 0.3 to 0.95, raters' variance 0 to 2 residuals."""
+    found = []
+    staffing = ("shared", "each site's own", "each site's own, with the same ids")
+    panels = ((2, 0.3), (2, 0.95), (3, 0.7), (5, 0.3), (5, 0.95))
+    designs = product(panels, ((0, 0), (2, 0), (0.5, 0.2)), staffing)
+    for seed, ((raters, value), (ratio, missing), staff) in enumerate(designs):
+        random, variances = np.random.default_rng(seed), variances_of(value, ratio)
+        subject, rater, residual = np.sqrt(variances)
+        offsets = random.normal(0, rater, (STUDIES, 1 if staff == "shared" else 8, 1, raters))
+        table = offsets + random.normal(0, subject, (STUDIES, 8, 25, 1))
+        table = table + random.normal(0, residual, table.shape)
+        frame = with_gaps(table.reshape(-1, 25, raters), missing, random).with_columns(
+            study=pl.col("site") // 8,
+            rater=pl.col("rater") + raters * (pl.col("site") % 8) * (staff == "each site's own"),
+        )
+        for statistic in statistics_for(raters, ratio, missing):
+            # Only ICC(2,·) asks who the raters are.
+            if staff != "shared" and "2" not in statistic:
+                continue
+            result = frame.agrel.heterogeneity(across="site", by="study", **options_for(statistic))
+            covered = coverage(result, true_icc(statistic, variances, raters))
+            alarms = (result["p_value"] < 0.05).mean()
+            found.append((statistic, staff, raters, value, ratio, missing, covered, alarms, width(result)))
+
+    columns = ["statistic", "staff", "raters", "value", "ratio", "missing", "covered", "alarms", "width"]
+    table = pl.DataFrame(found, columns, orient="row", infer_schema_length=None)
+    header("Statistic", "Raters", "Coverage", "Worst", "False alarms", "Worst", "Width")
+    for key, own in table.sort("statistic", maintain_order=True).group_by(
+        "statistic", "staff", maintain_order=True
+    ):
+        shares = (own["covered"].mean(), own["covered"].min(), own["alarms"].mean(), own["alarms"].max())
+        row(*key, *map(percent, shares), f"{own['width'].mean():.2f}")
+    return table["covered"].min() >= LEAST_ICC_COVERAGE and table["alarms"].max() < MOST_FALSE_ALARMS
+
+
+def _two_sides(design, n, raters, sides, random):
+    """`sides` has the variances of each."""
+    shapes, tables, before = ((STUDIES, n, 1), (STUDIES, 1, raters), (STUDIES, n, raters)), [], None
+    # How far the subjects' values, the raters' offsets and the errors recur on the second side.
+    recurs = COMPARED[design]
+    for variances in sides:
+        draws = [random.normal(size=shape) for shape in shapes]
+        if before:
+            draws = [
+                r * old + np.sqrt(1 - r**2) * new for r, old, new in zip(recurs, before, draws, strict=True)
+            ]
+        before = draws
+        tables.append(sum(np.sqrt(variance) * draw for variance, draw in zip(variances, draws, strict=True)))
+    return tables
+
+
+def compared_icc():
+    """20 to 100 subjects, 2 to 5 raters, ICCs 0.3 to 0.95, raters' variance 0 to 2 residuals, gaps."""
+    found = []
+    panels = ((2, (0.3, 0.3)), (2, (0.95, 0.95)), (3, (0.6, 0.9)), (5, (0.6, 0.6)))
+    designs = product(COMPARED, panels, ((20, 0, 0), (25, 0.5, 0.2), (100, 2, 0)))
+    for seed, (design, (raters, values), (n, ratio, missing)) in enumerate(designs):
+        random, sides = np.random.default_rng(seed), [variances_of(value, ratio) for value in values]
+        frame = pl.concat(
+            with_gaps(table, missing, random).with_columns(side=side)
+            for side, table in enumerate(_two_sides(design, n, raters, sides, random))
+        )
+        for statistic in statistics_for(raters, ratio, missing):
+            result = frame.agrel.compare(
+                between="side", by="site", paired=design.startswith("Paired"), **options_for(statistic)
+            )
+            first, second = (true_icc(statistic, variances, raters) for variances in sides)
+            excludes_zero = (result["ci_lower"] > 0) | (result["ci_upper"] < 0)
+            at_odds = (excludes_zero != (result["p_value"] < 0.05)).sum()
+            found.append(
+                (
+                    statistic,
+                    design,
+                    n,
+                    raters,
+                    values[1],
+                    ratio,
+                    missing,
+                    coverage(result, second - first),
+                    at_odds,
+                    width(result),
+                )
+            )
+
+    columns = [
+        "statistic",
+        "design",
+        "n",
+        "raters",
+        "value",
+        "ratio",
+        "missing",
+        "covered",
+        "at_odds",
+        "width",
+    ]
+    table = pl.DataFrame(found, columns, orient="row", infer_schema_length=None)
+    _mean_and_worst(table, "design", "Sides")
+    return table["covered"].min() >= LEAST_COVERAGE and table["at_odds"].sum() == 0
+
+
+def _mean_and_worst(table, key, heading):
+    statistics = table["statistic"].unique().sort()
+    header(heading, *statistics)
+    for (name,), own in table.group_by(key, maintain_order=True):
+        covered = (own.filter(statistic=statistic)["covered"] for statistic in statistics)
+        row(name, *(f"{percent(shares.mean())}, {percent(shares.min())}" for shares in covered))
+
+
+def _clustered_study(sizes, raters, variances, shares, missing, random):
+    """`shares` of the subjects' variance and of the residual are common to a cluster."""
+    cluster = np.arange(len(sizes)).repeat(sizes)
+
+    def draw(variance, share, columns):
+        common = random.normal(size=(STUDIES, len(sizes), columns))[:, cluster]
+        return np.sqrt(variance) * (
+            np.sqrt(share) * common + np.sqrt(1 - share) * random.normal(size=common.shape)
+        )
+
+    subject, rater, residual = variances
+    offsets = random.normal(0, np.sqrt(rater), (STUDIES, 1, raters))
+    spread = random.lognormal(-(shares[2] ** 2), shares[2], (STUDIES, len(sizes), 1))[:, cluster]
+    errors = spread * draw(residual, shares[1], raters)
+    frame = with_gaps(draw(subject, shares[0], 1) + offsets + errors, missing, random)
+    return frame.with_columns(patient=cluster[frame["subject"]])
+
+
+def clustered_icc():
+    """15 or 40 clusters of 2, 8 or 1 to 15 subjects; 2 or 4 raters, ICC 0.4 or 0.9, gaps."""
+    found = []
+    designs = product(
+        CLUSTERING, CLUSTER_SIZES, ((2, 0.9), (4, 0.4)), ((15, 0, 0), (15, 0.5, 0.2), (40, 0, 0))
+    )
+    for seed, (effect, sizes, (raters, value), (n, ratio, missing)) in enumerate(designs):
+        random, variances = np.random.default_rng(seed), variances_of(value, ratio)
+        frame = _clustered_study(np.resize(sizes, n), raters, variances, CLUSTERING[effect], missing, random)
+        results = []
+        for cluster in ("patient", None):
+            forms = frame.agrel.icc(by="site", cluster=cluster)
+            results.append({form: own for (form,), own in forms.group_by("form")})
+            if raters == 2:
+                results[-1]["concordance"] = frame.agrel.concordance(by="site", cluster=cluster)
+        # A mean of k is covered exactly when the single rating is.
+        for statistic in (name for name in statistics_for(raters, ratio, missing) if "k" not in name):
+            (clustered, plain), truth = (
+                (own[statistic] for own in results),
+                true_icc(statistic, variances, raters),
+            )
+            found.append(
+                (
+                    statistic,
+                    effect,
+                    n,
+                    max(sizes),
+                    raters,
+                    value,
+                    ratio,
+                    missing,
+                    coverage(clustered, truth),
+                    coverage(plain, truth),
+                    width(clustered) / width(plain),
+                )
+            )
+
+    columns = [
+        "statistic",
+        "effect",
+        "n",
+        "size",
+        "raters",
+        "value",
+        "ratio",
+        "missing",
+        "covered",
+        "ignored",
+        "width",
+    ]
+    table = pl.DataFrame(found, columns, orient="row", infer_schema_length=None)
+    header(
+        "Common to a cluster", "Statistic", "Coverage", "Worst", "Worst without `cluster`", "Relative width"
+    )
+    for key, own in table.group_by("effect", "statistic", maintain_order=True):
+        shares = (own["covered"].mean(), own["covered"].min(), own["ignored"].min())
+        row(*key, *map(percent, shares), f"{own['width'].mean():.2f}")
+    return table["covered"].min() >= LEAST_COVERAGE
 
 
 def loess():

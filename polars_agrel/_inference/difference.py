@@ -12,7 +12,7 @@ from polars_agrel._arrays.keys import factorize, pack, scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import Reasons
-from polars_agrel._inference.distributions import z_test
+from polars_agrel._inference.distributions import z_critical, z_test
 from polars_agrel._inference.jackknife import covariance, jackknife_error
 from polars_agrel._inference.statistic import Statistic
 
@@ -110,6 +110,7 @@ class Difference(Statistic):
             )
         else:
             across, own = np.zeros(self.groups.n), [jackknife_error(side) ** 2 for side in statistics]
+        own = [seen + side.unseen_variance() for seen, side in zip(own, statistics, strict=True)]
         one, other = (side.allowance for side in statistics)
         if one is not None and other is not None:
             across = across + one.covariance(other)
@@ -117,7 +118,9 @@ class Difference(Statistic):
         return np.where(np.minimum(*own) > 1e-26, np.clip(across / np.sqrt(own[0] * own[1]), -1, 1), 0.0)
 
     def default_interval(self) -> Mover:
-        return Mover(self.arms[0].statistic, self.arms[1].statistic, self.correlation())
+        first, second, correlation = self.arms[0].statistic, self.arms[1].statistic, self.correlation()
+        doubt = (1 - correlation) * first.correlation_margin / np.maximum(self.df, 1)
+        return Mover(first, second, np.maximum(correlation - doubt, np.minimum(correlation, 0)))
 
     def subset(self, groups: slice) -> Statistic:
         rows, kept = self.groups.cut(groups)
@@ -153,12 +156,18 @@ class Mover:
             second_up, first_down
         )
 
-    def p_value(self) -> Array:
-        return inverted_p_value(self.bounds, len(self.estimate))
+    def p_value(self, confidence: float = 0.95) -> Array:
+        return inverted_p_value(self.bounds, len(self.estimate), confidence)
 
 
-def inverted_p_value(bounds: Callable[[Array], tuple[Array, Array]], n_groups: int) -> Array:
-    """One minus the confidence at which the interval reaches zero. `bounds` takes a tail for each group."""
+def inverted_p_value(
+    bounds: Callable[[Array], tuple[Array, Array]], n_groups: int, confidence: float = 0.95
+) -> Array:
+    """One minus the confidence at which the interval reaches zero. `bounds` takes a tail for each group.
+
+    MOVER's bounds can turn back a little as the level rises, and so cross zero twice. The search keeps to
+    the side of `confidence` that agrees with the interval reported.
+    """
     from scipy.optimize.elementwise import find_root
 
     every = np.arange(n_groups)
@@ -170,6 +179,9 @@ def inverted_p_value(bounds: Callable[[Array], tuple[Array, Array]], n_groups: i
         lower, upper = bounds(tail)
         return np.maximum(np.maximum(lower, -upper), -_FAR_FROM_ZERO)[unsettled]
 
-    z = find_root(clearance, (0.0, _GREATEST_Z), args=(every,), tolerances={"xatol": 1e-11}).x
-    always, never = clearance(0.0, every) <= 0, clearance(_GREATEST_Z, every) > 0
+    reported = z_critical(confidence)
+    excludes = clearance(reported, every) > 0
+    bracket = np.where(excludes, reported, 0.0), np.where(excludes, _GREATEST_Z, reported)
+    z = find_root(clearance, bracket, args=(every,), tolerances={"xatol": 1e-11}).x
+    always, never = clearance(bracket[0], every) <= 0, clearance(bracket[1], every) > 0
     return z_test(np.where(always, 0, np.where(never, np.inf, z)))

@@ -79,8 +79,11 @@ def pool(statistic: Statistic, studies: Segments, confidence: float) -> Table:
         )
         for count in np.unique(left_out[left_out > 0]).tolist()
     ]
+    reasons.append(
+        (np.isnan(mean), f"no interval or test, because leaving out a {unit} shows no sampling error")
+    )
     return {
-        "estimate": mean,
+        "estimate": np.where(np.isnan(mean), weighted_mean(estimate, n), mean),
         "ci_lower": np.maximum(mean - np.maximum(bias, 0) - below, lowest),
         "ci_upper": np.minimum(mean - np.minimum(bias, 0) + above, 1),
         "q": q,

@@ -53,7 +53,13 @@ def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) ->
     squares[units.size > 1] = paired.rows.sum(error**2)
     surplus = squares / (subjects.sum(squares) / subjects.sum(df))[subjects.ids] - df
     relative = np.nan_to_num(subjects.sum(surplus**2) / (2 * subjects.sum(df)))
-    of_sizes = (m - 1 / m) * relative * _correlation(surplus, by_cluster, clusters.groups, 1)
+    # It adds to each subject's own variance too, except where clusters of one cannot show it.
+    of_sizes = (
+        (1 - 1 / m**2)
+        * (m + 2 * subjects.lengths / subjects.sum(df))
+        * relative
+        * _correlation(surplus, by_cluster, clusters.groups, 1)
+    )
 
     share = subjects.lengths / subjects.sum(units.size)
     return 1 + (1 - share) * of_values + share * np.maximum(of_errors, of_sizes)

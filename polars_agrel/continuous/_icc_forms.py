@@ -26,7 +26,7 @@ from polars_agrel.continuous._intraclass import (
 )
 from polars_agrel.continuous._layout import Layout
 from polars_agrel.continuous._measure import MeasurementMeasure, clusters_of
-from polars_agrel.continuous._measurement import MODEL_INTERVALS, bounds_of_each
+from polars_agrel.continuous._measurement import MODEL_INTERVALS, model_intervals
 from polars_agrel.continuous._without_raters import APPROXIMATE, is_approximated, without_each_rater
 from polars_agrel.continuous.limits_of_agreement import SDS_TO_A_LIMIT
 
@@ -100,7 +100,14 @@ def icc_table(ratings: Ratings, forms: Sequence[Form], interval: Interval) -> Ta
     singles = {model: model(layout) for model in dict.fromkeys(form.model for form in forms)}
     clusters = clusters_of(singles[forms[0].model])
     counts = ratings.counts | ({} if clusters is None else {"n_clusters": clusters.n_units})
-    bounds = dict(zip(singles, bounds_of_each(list(singles.values()), interval, clusters), strict=True))
+    bounds, tests = {}, {}
+    for (model, single), own in zip(
+        singles.items(), model_intervals(list(singles.values()), clusters), strict=True
+    ):
+        bounds[model] = own.or_other(interval)
+        tests[model] = (
+            single.test if clusters is None else single.deflated_test(own.inflation(interval.confidence))
+        )
     for form in forms:
         single, found = singles[form.model], bounds[form.model]
         k = layout.harmonic_size if form.of_mean else 1.0
@@ -109,7 +116,7 @@ def icc_table(ratings: Ratings, forms: Sequence[Form], interval: Interval) -> Ta
         lower, upper = (spearman_brown(bound, k) + blank for bound in found[:2])
         is_lost = np.isnan(lower + upper if interval.method else blank)
         sem = np.sqrt(single.error(*single.fit[1:3]) / k)
-        tables[form.title] = counts | single.test
+        tables[form.title] = counts | tests[form.model]
         tables[form.title] |= {
             "estimate": estimate + blank,
             "ci_lower": lower,
@@ -120,12 +127,13 @@ def icc_table(ratings: Ratings, forms: Sequence[Form], interval: Interval) -> Ta
             "note": notes(
                 [*single.why_undefined(), *found.reasons, (is_lost, "the subjects' means hardly differ")]
             ),
-            "description": _descriptions(form, interval)[(~layout.uses_moments).astype(np.uint32)],
         }
-    return interleave("form", tables)
+    texts = pl.Series([text for form in forms for text in _descriptions(form, interval)])
+    chosen = 2 * np.arange(len(forms)) + ~layout.uses_moments[:, None]
+    return interleave("form", tables) | {"description": texts[chosen.ravel()]}
 
 
-def _descriptions(form: Form, interval: Interval) -> pl.Series:
+def _descriptions(form: Form, interval: Interval) -> list[str]:
     """For a design without gaps, and for one with them."""
     clauses = form.interval_clauses(interval, form.model.interval_name)
-    return pl.Series([wording.describe(*form.clauses, fit, *clauses) for fit in (None, wording.REML)])
+    return [wording.describe(*form.clauses, fit, *clauses) for fit in (None, wording.REML)]

@@ -10,6 +10,7 @@ import numpy as np
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import Reasons, Table
+from polars_agrel._inference.distributions import f_test
 from polars_agrel._inference.formula import Terms
 from polars_agrel._inference.statistic import SampledRaters
 from polars_agrel._inference.totals import Totals
@@ -77,12 +78,26 @@ class Intraclass(Measurement):
     def model_bounds(self, confidence: float | Array, inflation: float | Array) -> list[Array]:
         # REML keeps variances from being negative, so its bounds are not either.
         least = np.where(self.layout.uses_moments, -np.inf, 0)
-        bounds = [np.maximum(bound, least) for bound in self.single_bounds(confidence, inflation)]
+        bounds = [
+            np.maximum(bound, least) for bound in self.single_bounds(confidence, self._capped(inflation))
+        ]
         return [spearman_brown(bound, self.k) for bound in bounds] if self.of_mean else bounds
+
+    def _capped(self, inflation: float | Array) -> Array:
+        """Even two clusters leave a degree of freedom."""
+        return np.minimum(inflation, np.maximum(np.minimum(self.test["df1"], self.test["df2"]), 1))
+
+    def deflated_test(self, inflation: float | Array) -> Table:
+        df1, df2 = (self.test[name] / self._capped(inflation) for name in ("df1", "df2"))
+        return self.test | {"p_value": f_test(self.test["f"], df1, df2)}
 
     @cached_property
     def lowest(self) -> Array:
         return np.where(self.layout.uses_moments, -np.inf if self.of_mean else np.fmin(self.estimate, -1), 0)
+
+    def gauge(self) -> Intraclass:
+        # Intervals allow for the raters' variance by themselves, and a mean's follows from a single rating's.
+        return (Consistency if self.is_two_way else OneWay)(self.layout)
 
     def subset(self, groups: slice) -> Self:
         return type(self)(Layout(self.ratings.subset(groups)), of_mean=self.of_mean)
@@ -171,6 +186,11 @@ class Absolute(Intraclass):
         sizes = self.layout.effective_sizes
         lower, upper = large_sample_bounds(self._deflated(inflation), self.fit, sizes, confidence)
         return [np.minimum(lower, self._single), np.maximum(upper, self._single)]
+
+    def unseen_variance(self) -> Array:
+        subject, rater, residual = self.fit[:3]
+        share = np.maximum(rater, 0) / (self.k * subject + self.error(rater, residual))
+        return 2 * (self.estimate * share) ** 2 / self.layout.two_way.rater.df
 
     def sampled_raters(self, studies: Segments, confidence: float) -> SampledRaters:
         return across_sites(self.layout, self.k, self.estimate, studies, confidence)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -52,11 +52,20 @@ class Measurement(Formula):
     def model_bounds(self, confidence: float | Array, inflation: float | Array) -> list[Array]:
         """With the degrees of freedom that come from subjects divided by `inflation`."""
 
+    @property
+    def correlation_margin(self) -> float:
+        # Chosen by simulation. With none, a paired difference of 20 subjects covers 91%.
+        return 5.0
+
     def default_interval(self) -> ModelInterval:
         return ModelInterval(self)
 
     def clustered_interval(self, clusters: Clustered) -> ModelInterval:
-        return ModelInterval(self, clusters, normal_design_effect(self.ratings, self.units, clusters))
+        return model_intervals([self], clusters)[0]
+
+    def gauge(self) -> Measurement:
+        """The statistic whose design effect serves this one."""
+        return self
 
     def fingerprints(self) -> Array:
         return fingerprints(self.ratings, self.units)
@@ -67,16 +76,27 @@ class ModelInterval(NamedTuple):
     clusters: Clustered | None = None
     normal_effect: Array | None = None
 
-    def at(self, confidence: float | Array) -> list[Array]:
+    def inflation(self, confidence: float | Array) -> float | Array:
         if self.clusters is None or self.normal_effect is None:
-            return self.statistic.model_bounds(confidence, 1.0)
-        return self.statistic.model_bounds(
-            confidence, inflation(self.clusters, self.normal_effect, (1 - confidence) / 2)
-        )
+            return 1.0
+        return inflation(self.clusters, self.normal_effect, (1 - confidence) / 2)
+
+    def _at(self, confidence: float | Array) -> list[Array]:
+        return self.statistic.model_bounds(confidence, self.inflation(confidence))
+
+    def or_other(self, interval: Interval) -> Bounds:
+        """The interval asked for. This one goes without the jackknife's standard error, which takes time."""
+        sampled = self.clusters.of_another(self.statistic) if self.clusters else self.statistic
+        if interval.method not in MODEL_INTERVALS:
+            return interval.around(sampled, self.statistic.ratings.group_keys)
+        reasons = sampled.why_no_interval()
+        blank = sum(np.where(applies, np.nan, 0.0) for applies, _ in reasons)
+        lower, upper = self._at(interval.confidence)
+        return Bounds(lower + blank, upper + blank, np.nan * lower, reasons)
 
     def bounds(self, tail: float | Array) -> tuple[Array, Array]:
         estimate, reached = self.statistic.estimate, np.maximum(tail, _LEAST_TAIL)
-        lower, upper = self.at(1 - 2 * reached)
+        lower, upper = self._at(1 - 2 * reached)
         # Further out, which only a tiny p-value asks for, the interval grows as a normal one would.
         stretch = np.maximum(special.ndtri(tail) / special.ndtri(_LEAST_TAIL), 1)
         return (
@@ -88,18 +108,14 @@ class ModelInterval(NamedTuple):
         return inverted_p_value(self.bounds, self.statistic.groups.n)
 
 
-def bounds_of_each(
-    statistics: Sequence[Measurement], interval: Interval, clusters: Clustered | None
-) -> Iterator[Bounds]:
-    """For statistics of the same subjects. Their own intervals go without the jackknife's standard error."""
-    ratings, is_own = statistics[0].ratings, interval.method in MODEL_INTERVALS
-    effect = normal_design_effect(ratings, statistics[0].units, clusters) if clusters and is_own else None
-    for statistic in statistics:
-        own = clusters and clusters.of_another(statistic)
-        if is_own:
-            reasons = (own or statistic).why_no_interval()
-            blank = sum(np.where(applies, np.nan, 0.0) for applies, _ in reasons)
-            lower, upper = ModelInterval(statistic, own, effect).at(interval.confidence)
-            yield Bounds(lower + blank, upper + blank, np.nan * lower, reasons)
-        else:
-            yield interval.around(own or statistic, ratings.group_keys)
+def model_intervals(statistics: Sequence[Measurement], clusters: Clustered | None) -> list[ModelInterval]:
+    """For statistics of the same subjects, which share the work of finding design effects."""
+    if clusters is None:
+        return [ModelInterval(statistic) for statistic in statistics]
+    effect = normal_design_effect(statistics[0].ratings, statistics[0].units, clusters)
+    gauges = [statistic.gauge() for statistic in statistics]
+    clustered = {type(gauge): clusters.of_another(gauge) for gauge in gauges}
+    return [
+        ModelInterval(own, clustered[type(gauge)], effect)
+        for own, gauge in zip(statistics, gauges, strict=True)
+    ]

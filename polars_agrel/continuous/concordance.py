@@ -19,7 +19,7 @@ from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._lin import Concordance
 from polars_agrel.continuous._measure import MeasurementMeasure, cluster_column, clusters_of
-from polars_agrel.continuous._measurement import bounds_of_each
+from polars_agrel.continuous._measurement import model_intervals
 
 
 @documented(ci='`"fisher"` for Lin\'s interval, `"bootstrap"`, or `None` for no interval.')
@@ -47,7 +47,7 @@ def concordance(
     -------
     DataFrame or LazyFrame
         A row for each group: `estimate`, from −1 to 1, `ci_lower`, `ci_upper`, the counts, `note` and
-        `description`.
+        `description`. `cluster` adds `n_clusters`.
 
     References
     ----------
@@ -103,7 +103,7 @@ class PairConcordance(MeasurementMeasure):
     def table(self, ratings: Ratings, interval: Interval) -> Table:
         statistic = Concordance(self.select(ratings))
         clusters = clusters_of(statistic)
-        (bounds,) = bounds_of_each([statistic], interval, clusters)
+        bounds = model_intervals([statistic], clusters)[0].or_other(interval)
         return statistic.ratings.counts | {
             "estimate": statistic.estimate,
             "ci_lower": bounds.lower,

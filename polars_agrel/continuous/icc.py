@@ -63,6 +63,7 @@ def icc(
         the interval `ci_lower` to `ci_upper`. `f`, `df1`, `df2` and `p_value` test against zero. `sem` is the
         root of the error variance and `sdc`, the smallest detectable change, is 1.96 √2 `sem`. `k` is the
         harmonic mean of the ratings of a subject. Then come the counts, `note` and `description`.
+        `cluster` adds `n_clusters`, and `p_value` then takes `df1` and `df2` over the design effect.
         With `replicate`, ICC(2,1) and ICC(3,1) each have the rows `reliability` = inter and intra, from a
         model with an interaction of subject and rater; `anova` has the tests.
 

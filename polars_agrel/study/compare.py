@@ -21,7 +21,7 @@ from polars_agrel._base.vocabulary import (
 )
 from polars_agrel._base.wording import SAMPLES, describe, interval_clause
 from polars_agrel._inference.clusters import Clustered
-from polars_agrel._inference.difference import Arm, Difference
+from polars_agrel._inference.difference import Arm, Difference, Mover
 from polars_agrel._inference.distributions import t_test
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._ratings.identifiers import look_up, require_two
@@ -176,11 +176,10 @@ def _arm(ratings: Ratings, code: int, measure: Measure, paired: bool) -> Arm:
 
 def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Table:
     lower, upper, se, reasons, default, df = interval.around(difference, ratings.group_keys)
-    p_value = (
-        t_test(difference.estimate, se, difference.df if df is None else df)
-        if default is None
-        else default.p_value()
-    )
+    if isinstance(default, Mover):
+        p_value = default.p_value(interval.confidence)
+    else:
+        p_value = t_test(difference.estimate, se, difference.df if df is None else df)
     first, second = (arm.statistic for arm in difference.arms)
     undefined = [
         (np.isnan(side.estimate), f"the coefficient is undefined in the {name} group")
