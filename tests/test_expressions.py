@@ -12,7 +12,7 @@ import polars.selectors as cs
 import pytest
 import xarray as xr
 from helpers import COEFFICIENTS, assert_same, designs, long, random_measurements
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_agrel as agrel
@@ -42,6 +42,10 @@ def sites(*frames):
     return pl.concat(
         [frame.with_columns(site=site) for site, frame in enumerate(frames)], how="vertical_relaxed"
     )
+
+
+def as_rows(results):
+    return (pl.concat(results) if results.dtype == pl.List else results).struct.unnest()
 
 
 def message(call):
@@ -146,6 +150,21 @@ def test_study_designs(name, design, engine):
     assert_same(by_site(sheet, getattr(agrel.wide, name)("r0", "r1", "r2", **design), engine), want)
 
 
+@pytest.mark.parametrize(
+    ("name", "design"),
+    [
+        ("icc", {"cluster": "patient"}),
+        ("icc", {"subject": "patient", "replicate": "lesion"}),
+        ("concordance", {"cluster": "patient"}),
+    ],
+)
+def test_study_designs_of_measurements(name, design):
+    frame = sites(*(random_measurements(seed, n=30, raters=2, gaps=0.1) for seed in range(3)))
+    frame = frame.with_columns(patient=pl.col("subject") // 3, lesion=pl.col("subject") % 3)
+    got = frame.group_by("site").agg(getattr(RATING, name)(**design)).sort("site")["rating"]
+    assert_same(as_rows(got), getattr(agrel, name)(frame, by="site", **design).drop("site"))
+
+
 def test_several_rating_columns_give_a_result_each():
     frame = STUDY.with_columns(q1="rating", q2=pl.col("rating") > 0)
     got = frame.group_by("site").agg(pl.col("q1", "q2").agrel.fleiss_kappa()).sort("site")
@@ -237,14 +256,38 @@ def test_groups_that_are_only_wrong_together_pass():
     assert_same(by_site(sites(*frames), RATING.fleiss_kappa()).drop("site"), want)
 
 
-@given(st.lists(designs(scale=(-9, -1, 1, 2, 9, 99)), min_size=2, max_size=3))
-def test_any_groups_fare_as_they_do_alone(frames):
+ROUNDS = {"subject": "patient", "replicate": "lesion"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("conger_kappa", {}),
+        ("krippendorff_alpha", {"level": "ordinal", "cluster": "patient"}),
+        ("fleiss_kappa", {"random_raters": True, "population": 11}),
+        ("gwet_ac", {"categories": "per_group", "weights": "linear"} | ROUNDS),
+        ("icc", {}),
+        ("icc", {"form": "ICC(2,1)"} | ROUNDS),
+        ("icc", {"ci": "bootstrap", "rng": 0, "n_resamples": 10}),
+        ("concordance", {"cluster": "patient"}),
+    ],
+)
+@settings(max_examples=10)
+@given(data=st.data())
+def test_any_groups_fare_as_they_do_alone(name, options, data):
+    scale = data.draw(st.sampled_from([(1, 2, 4, 7), (-9, -1, 1, 2, 9, 99)]))
+    drawn = st.lists(designs((2, 2 if name == "concordance" else 4), scale), min_size=2, max_size=3)
+    frame = sites(*data.draw(drawn)).with_columns(
+        patient=pl.col("subject") // 2, lesion=pl.col("subject") % 2
+    )
+    query = frame.lazy().group_by("site", maintain_order=True).agg(getattr(RATING, name)(**options))
+    collect = partial(query.collect, engine="in-memory")
     try:
-        want = pl.concat(frame.agrel.conger_kappa() for frame in frames)
+        want = pl.concat(getattr(agrel, name)(rows, **options) for rows in frame.partition_by("site"))
     except agrel.AgrelError:
-        assert "usual code" in message(lambda: by_site(sites(*frames), RATING.conger_kappa()))
+        message(collect)
     else:
-        assert_same(by_site(sites(*frames), RATING.conger_kappa()).drop("site"), want)
+        assert_same(as_rows(collect()["rating"]), want)
 
 
 SHEET = pl.DataFrame({"ann": [1.0, 2, 3, 4, 5, 2, 4], "bob": [1.0, 3, 3, 4, 4, 2, 5]})
