@@ -16,6 +16,7 @@ from polars_agrel._arrays.segments import Array, Segments, blocks, sparse_rows
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.progress import Progress, progress
+from polars_agrel._base.results import NO_PAIRS, Reasons
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.units import Units
 from polars_agrel.annotation._convergence import MOST_STEPS, converge
@@ -25,7 +26,6 @@ SMOOTHING_MEANING = (
     "Pseudo-ratings added to each row of a rater's error rates, which steady raters with few ratings. "
     "By default 12 to 500, the more the less a group's raters differ. 0 is maximum likelihood."
 )
-NOT_CONVERGED = f"the fit did not converge in {MOST_STEPS:,} steps"
 CELLS_AT_ONCE = 400_000
 """Ratings × categories: so few that their posteriors stay in the processor's cache."""
 
@@ -74,6 +74,16 @@ def fits(ratings: Ratings, smoothing: float | None) -> Iterator[Fit]:
                 report(1)
 
 
+def doubts(ratings: Ratings, converged: Array) -> Reasons:
+    """For each group."""
+    has_pairs = ratings.counts["n_subjects"] > 0
+    return [
+        (~has_pairs, NO_PAIRS),
+        (~converged, f"the fit did not converge in {MOST_STEPS:,} steps"),
+        (has_pairs & (ratings.n_raters < 3), "fewer than three raters cannot show whose the errors are"),
+    ]
+
+
 def _advance(bar: Progress, start: float, cost: float, share: float) -> None:
     bar.update(max(start + cost * share - bar.n, 0))
 
@@ -101,6 +111,9 @@ def _fit(
     raters = Segments(groups.searchsorted(ratings.roster[0][entry[heads]]), len(groups))
     given = (categories[raters.ids[answers.ids]] < value[:, None]).sum(axis=1)
     subjects, subject_of_unit = _merged(replace(units, group=groups.searchsorted(units.group), value=answer))
+    if smoothing != 0:
+        # A lone rating cannot be checked. A rater's own batch, rich in one category, would pass for bias.
+        subjects = replace(subjects, frequency=subjects.frequency * (subjects.size > 1))
     chunks = _chunks(subjects, len(given), *categories.shape)
     strength = np.full(len(groups), smoothing or 0.0)
     model = Model(categories.shape[1], strength, raters, answers, given, chunks, partial(report, 0))

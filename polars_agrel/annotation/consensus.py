@@ -11,7 +11,7 @@ import polars as pl
 from polars_agrel._arrays.keys import count_pairs, sort_order
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
-from polars_agrel._base.results import GROUP, NO_PAIRS, NOTE, Table, floats, integers, notes
+from polars_agrel._base.results import GROUP, NOTE, Table, floats, integers, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._ratings.columns import require_free_names
 from polars_agrel._ratings.model import Ratings
@@ -19,7 +19,7 @@ from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.units import Units
 from polars_agrel.annotation._classes import require_classes
-from polars_agrel.annotation._fits import NOT_CONVERGED, SMOOTHING_MEANING, Fit, fits, require_smoothing
+from polars_agrel.annotation._fits import SMOOTHING_MEANING, Fit, doubts, fits, require_smoothing
 
 Method = Literal["majority", "dawid_skene"]
 _FOR_SCORES = (
@@ -152,8 +152,7 @@ def _dawid_skene(ratings: Ratings, smoothing: float | None) -> Table:
         probability[fit.units], converged[fit.groups] = greatest[fit.subject_of_unit], fit.converged
     order = sort_order(owner := np.concatenate(unit))
     table = _choose(units, Segments(owner[order], len(units.size)), np.concatenate(category)[order])
-    reasons = [(has_no_pairs, NO_PAIRS), (~converged[units.group], NOT_CONVERGED)]
-    return table | {"probability": probability, "note": notes(reasons)}
+    return table | {"probability": probability, "note": notes(doubts(ratings, converged))[units.group]}
 
 
 def _most_probable(fit: Fit) -> tuple[Segments, Array, Array]:

@@ -10,14 +10,13 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base import size_limits
-from polars_agrel._base.results import NO_PAIRS
 from polars_agrel._base.vocabulary import AnyFrame, Labels, Name, Names, documented
 from polars_agrel._ratings.columns import require_free_names
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
 from polars_agrel.annotation._classes import require_classes
-from polars_agrel.annotation._fits import NOT_CONVERGED, SMOOTHING_MEANING, Fit, fits, require_smoothing
+from polars_agrel.annotation._fits import SMOOTHING_MEANING, Fit, doubts, fits, require_smoothing
 from polars_agrel.categorical._grid import DIMENSIONS, Grid
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def rater_confusion(
         Over the `by` columns, `rater`, `true` and `given`: the chance that the rater gives one category to
         a subject who is truly in another. It adds up to 1 over `given`, and is NaN where the rater or the
         true category does not occur in the group. The attribute `note` is there if a group has no subject
-        that was rated twice, or its fit did not converge.
+        that was rated twice or has fewer than three raters, or if its fit did not converge.
 
     References
     ----------
@@ -75,15 +74,19 @@ def rater_confusion(
         require_classes(source.scale, _FOR_SCORES, ratings)
         grid = _grid(ratings, source.columns.by)
         rates = np.full((len(ratings.roster[0]), grid.q, grid.q), np.nan)
-        remarks = {NO_PAIRS: int(np.count_nonzero(ratings.counts["n_subjects"] == 0)), NOT_CONVERGED: 0}
+        converged = np.ones(ratings.n_groups, bool)
         for fit in fits(ratings, strength):
             used = fit.categories[fit.model.raters.ids]
             rates[fit.raters[:, None], used] = 0
             rates[fit.raters[:, None, None], used[:, :, None], used[:, None, :]] = _error_rates(fit)
-            remarks[NOT_CONVERGED] += int(np.count_nonzero(~fit.converged))
+            converged[fit.groups] = fit.converged
         table = grid.labelled("probability", rates, np.nan)
         table = table.rename(dict(zip(DIMENSIONS, ("true", "given"), strict=True)))
-        note = "; ".join(f"in {count:,} group(s), {text}" for text, count in remarks.items() if count)
+        note = "; ".join(
+            f"in {applies.sum():,} group(s), {text}"
+            for applies, text in doubts(ratings, converged)
+            if applies.any()
+        )
         return table.assign_attrs(note=note) if note else table
 
     # With the subjects' ids, they come in the order that they have in `consensus`.

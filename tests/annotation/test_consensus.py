@@ -13,6 +13,7 @@ from polars_agrel._base import progress, size_limits
 from polars_agrel.annotation import _convergence, _dawid_skene, _fits
 
 DAWID_SKENE = {"method": "dawid_skene"}
+TWO_RATERS = "fewer than three raters cannot show whose the errors are"
 both_methods = pytest.mark.parametrize("method", ["majority", "dawid_skene"])
 
 
@@ -24,13 +25,14 @@ def plain_em(frame, smoothing):
     q, posterior = n.shape[2], n.sum(axis=1) / n.sum(axis=(1, 2))[:, None]
     trust = min(smoothing, 2)
     for _ in range(1000):
-        counts = np.einsum("it,irg->rtg", posterior, n)
+        entering = posterior * (n.sum(axis=(1, 2)) > (smoothing > 0))[:, None]
+        counts = np.einsum("it,irg->rtg", entering, n)
         right, rated = np.einsum("rtt->r", counts), counts.sum(axis=(1, 2))
         pooled = (right.sum() + trust) / (rated.sum() + trust)
         accuracy = ((right + smoothing * pooled) / (rated + smoothing))[:, None, None]
         rates = counts + smoothing * np.where(np.eye(q), accuracy, (1 - accuracy) / (q - 1)) + 1e-10
         rates /= rates.sum(axis=2, keepdims=True)
-        posterior = (posterior.sum(axis=0) + min(smoothing, 8)) * (rates ** n[:, :, None]).prod(axis=(1, 3))
+        posterior = (entering.sum(axis=0) + min(smoothing, 8)) * (rates ** n[:, :, None]).prod(axis=(1, 3))
         posterior /= posterior.sum(axis=1, keepdims=True)
     return posterior, rates
 
@@ -61,7 +63,8 @@ def test_majority_against_counting(frame):
 def test_dawid_skene_against_plain_em(run, smoothing, rounds):
     first = random_design(3, n=60, raters=5, scale=(1, 2, 4)).with_columns(round=0)
     again = first.filter(rater=0).with_columns(pl.col("rating").shift(fill_value=1), round=1)
-    frame = pl.concat([first, again][:rounds])
+    lone = first.head(3).with_columns(subject=100 + pl.int_range(3))
+    frame = pl.concat([lone, first, again][: rounds + 1])
     options = {"smoothing": smoothing, "replicate": "round" if rounds > 1 else None}
     posterior, rates = plain_em(frame, smoothing)
     result = run(frame, "consensus", **DAWID_SKENE, **options)
@@ -93,6 +96,15 @@ def test_it_keeps_up_with_the_majority_where_raters_are_alike_and_little_known()
 
     assert accuracy(**DAWID_SKENE) > accuracy() - 0.005
     assert accuracy(**DAWID_SKENE, smoothing=8) < accuracy() - 0.02
+
+
+def test_a_raters_own_batch_is_not_taken_for_bias():
+    """All rate the first 150 subjects. The rest go to one rater each, half of them by their category."""
+    frame, truth = crowd([0.8] * 3, n=3000)
+    subject = np.arange(3000)
+    owner = np.where(subject % 2, truth, subject % 3)
+    frame = frame.filter(((subject < 150)[:, None] | (owner[:, None] == np.arange(3))).ravel())
+    assert frame.agrel.consensus(**DAWID_SKENE)["label"][150:].equals(frame["rating"][450:])
 
 
 def test_the_default_does_not_smooth_away_where_errors_go():
@@ -158,7 +170,8 @@ def test_the_table_has_each_groups_own_raters_and_categories():
     frame = pl.concat(part.with_columns(site=pl.lit(site)) for site, part in parts.items())
     table = frame.agrel.rater_confusion(by="site")
     assert table.dims == ("site", "rater", "true", "given")
-    assert table.attrs == {"note": "in 1 group(s), no subject was rated twice"}
+    assert table.attrs == {"note": "in 1 group(s), no subject was rated twice; in 1 group(s), " + TWO_RATERS}
+    assert frame.agrel.consensus(**DAWID_SKENE, by="site").filter(site="a")["note"][0] == TWO_RATERS
     for site in (" b", "a"):
         alone = parts[site].agrel.rater_confusion()
         assert_close(table.sel(site=site).sel(alone.coords), alone)
@@ -183,9 +196,9 @@ def test_a_name_with_a_stray_space_keeps_its_own_table():
 def test_a_fit_that_stops_early_says_so(monkeypatch):
     monkeypatch.setattr(_convergence, "MOST_STEPS", 3)
     slow = crowd([0.9, 0.5, 0.5])[0].with_columns(site=0)
-    frame = pl.concat([slow, long([[0, 0], [1, 1], [2, 2]], site=1)])
+    frame = pl.concat([slow, long([[0] * 3, [1] * 3, [2] * 3], site=1)])
     notes = frame.agrel.consensus(**DAWID_SKENE, by="site").select("site", "note").unique().sort("site")
-    assert notes.rows() == [(0, _fits.NOT_CONVERGED), (1, None)]
+    assert notes.rows() == [(0, "the fit did not converge in 3,000 steps"), (1, None)]
     assert "in 1 group(s), the fit did not converge" in frame.agrel.rater_confusion(by="site").note
 
 
