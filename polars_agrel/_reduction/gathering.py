@@ -121,8 +121,9 @@ class Gathering:
             )
             if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(values)).all():
                 return Gathered(self._compress(units), roster, duplicates)
-            # The row is here for another item. Merging first leaves far fewer ratings to take out.
-            units = self._compress(units) if self.detail is Detail.COUNTS else units
+            # The row is here for another item. In one large group, merging first leaves few to take out.
+            if self.detail is Detail.COUNTS and units.group[0] == units.group[-1]:
+                units = self._compress(units)
             group, rater = distinct_pairs(rows.group, (rows.rater.astype(np.int32) + 1) * is_rated)
             own_roster = group[rater > 0], rater[rater > 0] - 1
             return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)

@@ -112,6 +112,11 @@ def test_items_on_rows_of_their_own_are_no_repeats():
         assert_same(*(rows.agrel.fleiss_kappa(rating=["seen", "size"]) for rows in (frame, MIXED)))
 
 
+def test_a_rater_counts_only_for_the_items_that_they_rated():
+    frame = MIXED.with_columns(rater=pl.Series(list("ababac")), size=pl.when(ROW < 4).then("size"))
+    assert frame.agrel.fleiss_kappa(rating=["seen", "size"])["n_raters"].to_list() == [3, 2]
+
+
 def test_true_labels_serve_every_item(monkeypatch):
     frame = ITEMS.with_columns(truth=pl.col("subject") % 2 + 1, subject=pl.format("{}{}", "site", "subject"))
     frame = frame.sample(fraction=1, shuffle=True, seed=0)
