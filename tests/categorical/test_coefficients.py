@@ -272,7 +272,17 @@ def test_alpha_says_when_control_items_decide_it(run):
     both = pl.concat([crowd, controls])
     assert run(both, "krippendorff_alpha")["note"].item().startswith("3 subject(s) hold 60% of the ratings")
     assert run(both, "fleiss_kappa")["note"].item() is None
-    assert run(crowd, "krippendorff_alpha")["note"].item() is None
+    assert (
+        run(pl.concat([crowd, controls.filter(pl.col("rater") < 30)]), "krippendorff_alpha")["note"].item()
+        is None
+    )
+
+
+def test_ordinal_agreements_are_shares_of_the_greatest_distance():
+    """The mid-ranks are 1.5, 4 and 5.5. Of six coincidences two are 2.5 apart and two 1.5."""
+    result = long([[1, 1], [1, 2], [2, 3]]).agrel.krippendorff_alpha(level="ordinal")
+    by_chance = 2 * (6 * 2.5**2 + 3 * 4**2 + 2 * 1.5**2) / 30
+    assert_close(result.select("observed", "expected").row(0), [1 - 17 / 6 / 16, 1 - by_chance / 16])
 
 
 @pytest.mark.parametrize(
