@@ -112,6 +112,7 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     monkeypatch.setattr(batches, "LEAST_BATCH", 30)
     monkeypatch.setattr(gathering, "PARTS_PER_MERGE", 2)
     monkeypatch.setattr(subject_keys, "_GLANCE", 4)
+    monkeypatch.setattr(subject_keys, "_CACHED_TEXTS", 40)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
     with pl.Config(streaming_chunk_size=43):
         assert_same(call(frame, **options), want, 1e-7)

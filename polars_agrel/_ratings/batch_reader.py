@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from polars_agrel._arrays.segments import Array
@@ -13,7 +14,7 @@ from polars_agrel._ratings.id_style import IdStyle
 from polars_agrel._ratings.repeated_header import reject_repeated_header
 from polars_agrel._ratings.spelling import join_texts, tidy_all
 from polars_agrel._reduction.encoding import Encoded, encode
-from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cluster_words, words_of
+from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cached_slices, cluster_words, words_of
 
 
 @dataclass
@@ -28,8 +29,8 @@ class Batch:
     """For each item: coded, or as they are if they are measurements."""
     blanks: dict[str, Array]
     """For those of the subject's columns that have any, the rows with no id."""
-    id_styles: dict[str, IdStyle]
-    """For the subject's columns of free text."""
+    id_styles: list[dict[str, IdStyle]]
+    """For each slice of the rows, and the subject's columns of free text."""
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
@@ -52,20 +53,17 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
         reject_repeated_header(rows, item, [*found, (item.rating, values)])
 
     runs, written = Runs.of(unnamed(rows, columns.subject))
-    written = list(map(_plain_ids, written))
-    # Ids seldom need tidying, and hashing first is the quickest way to fetch scattered text from memory.
-    words = [] if keep_ids else words_of(written)
-    ids, styles = dict(zip(columns.subject, written, strict=True)), {}
-    for name, values in ids.items():
-        if values.dtype == pl.String:
-            joined = join_texts(values)
-            ids[name] = texts = tidy_all(values, joined)
-            if is_free_text(columns.schema[name]):
-                styles[name] = IdStyle.of(texts, joined if texts is values else join_texts(texts))
+    slices = [
+        _Ids.read(part, columns, hashed=not keep_ids)
+        for part in cached_slices(list(map(_plain_ids, written)))
+    ]
+    words, tidied, _ = slices[0]
+    if len(slices) > 1:
+        words = [np.concatenate(word) for word in zip(*(part.words for part in slices), strict=True)]
+        tidied = [pl.concat(values) for values in zip(*(part.tidied for part in slices), strict=True)]
+    ids = dict(zip(columns.subject, tidied, strict=True))
     if keep_ids:
         coded["subject"] = _encode(unnamed(rows, columns.subject))
-    elif any(new is not old for new, old in zip(ids.values(), written, strict=True)):
-        words = words_of(list(ids.values()))
     return Batch(
         runs,
         None if keep_ids else BatchKeys.of(runs, words),
@@ -73,8 +71,29 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
         coded,
         ratings,
         {name: runs.spread(mask) for name, values in ids.items() if (mask := _blanks(values)) is not None},
-        styles,
+        [part.styles for part in slices],
     )
+
+
+class _Ids(NamedTuple):
+    words: list[Array]
+    tidied: list[pl.Series]
+    styles: dict[str, IdStyle]
+
+    @classmethod
+    def read(cls, written: list[pl.Series], columns: Columns, *, hashed: bool) -> _Ids:
+        # Ids seldom need tidying, and hashing first is the quickest way to fetch scattered text from memory.
+        words = words_of(written) if hashed else []
+        tidied, styles = list(written), {}
+        for place, (name, values) in enumerate(zip(columns.subject, written, strict=True)):
+            if values.dtype == pl.String:
+                joined = join_texts(values)
+                tidied[place] = texts = tidy_all(values, joined)
+                if is_free_text(columns.schema[name]):
+                    styles[name] = IdStyle.of(texts, joined if texts is values else join_texts(texts))
+        if hashed and any(new is not old for new, old in zip(tidied, written, strict=True)):
+            words = words_of(tidied)
+        return cls(words, tidied, styles)
 
 
 def tidy_ids(ids: pl.Series) -> pl.Series:

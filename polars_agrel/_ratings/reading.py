@@ -59,7 +59,9 @@ class Reading:
         rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
         gathered = Gathering(self.detail, self.columns.rater is not None, self.threads).run(rows)
         rules = Rules(
-            self.frame, [item.columns for item in self.items], [batch.id_styles for batch in batches]
+            self.frame,
+            [item.columns for item in self.items],
+            [style for batch in batches for style in batch.id_styles],
         )
         checked = []
         for item, own, (units, roster, duplicates) in zip(self.items, item_codebooks, gathered, strict=True):

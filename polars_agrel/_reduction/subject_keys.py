@@ -18,6 +18,7 @@ NARROW_SPAN = 2**30
 RUNS_PAY_BELOW = 0.6
 """Runs of one subject for each row."""
 _GLANCE = 200
+_CACHED_TEXTS = 25_000
 
 
 def words_of(ids: list[pl.Series]) -> list[Array]:
@@ -26,6 +27,14 @@ def words_of(ids: list[pl.Series]) -> list[Array]:
         numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
         return [numbers.to_numpy().astype(np.int64, copy=False)]
     return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
+
+
+def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
+    """Shuffled text lies all over memory. So much of it stays in the cache from one pass to the next."""
+    if len(ids[0]) <= _CACHED_TEXTS or all(values.dtype != pl.String for values in ids):
+        return [ids]
+    starts = range(0, len(ids[0]), _CACHED_TEXTS)
+    return [[values.slice(start, _CACHED_TEXTS) for values in ids] for start in starts]
 
 
 def cluster_words(ids: list[pl.Series]) -> Array:
