@@ -7,12 +7,13 @@ quick and err towards doubt; the rules themselves then decide.
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import distinct_pairs
+from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._ratings.columns import is_free_text
+from polars_agrel._ratings.identifiers import comparable
 from polars_agrel._ratings.missing_codes import doubtful_codes, is_usual_code
 from polars_agrel._ratings.scale import Scale
-from polars_agrel._ratings.scores import MOST_SCATTERED_GRADES
+from polars_agrel._ratings.scores import MOST_GRADES, MOST_SCATTERED_GRADES, SUBJECTS_SAMPLED, misses_are_near
 from polars_agrel._ratings.spelling import tidy
 from polars_agrel._ratings.text_numbers import number_in
 from polars_agrel._reduction.encoding import encode
@@ -39,10 +40,9 @@ def doubtful_groups(
         groups, numbers = Segments(groups.ids[is_number], groups.n), numbers[is_number]
     if not len(numbers):
         return []
-    is_short = ratings.dtype.is_integer() and np.ptp(numbers) < MOST_SCATTERED_GRADES
+    is_short = ratings.dtype.is_integer() and np.ptp(numbers) < MOST_GRADES
     if scale.kind == "labels" and not is_short and ratings.n_unique() > MOST_SCATTERED_GRADES:
-        group, _ = distinct_pairs(groups.ids, encode([pl.Series(numbers)]).codes)
-        is_doubtful |= np.bincount(group, minlength=groups.n) > MOST_SCATTERED_GRADES
+        is_doubtful |= _may_hold_scores(groups, numbers, [ids.filter(is_number) for ids in subject])
     if not scale.codes_are_real:
         is_doubtful[_with_doubtful_codes(groups, numbers)] = True
     return np.flatnonzero(is_doubtful).tolist()
@@ -55,6 +55,19 @@ def _numbers_and_words(scale: Scale, texts: pl.Series) -> tuple[Array, Array]:
     is_rated = np.array([not scale.is_unrated(label) for label in labels], bool)
     numbers = np.array([number_in(label or "") for label in labels], float)
     return np.where(is_rated, numbers, np.nan)[codes], (is_rated & np.isnan(numbers))[codes]
+
+
+def _may_hold_scores(groups: Segments, numbers: Array, ids: list[pl.Series]) -> Array:
+    own = encode(list(map(comparable, ids)), in_order=False).codes
+    subject, _ = factorize(pack(groups.ids, own))
+    paired = np.flatnonzero(np.bincount(subject)[subject] > 1)
+    if not len(paired):
+        return np.zeros(groups.n, bool)
+    subject, examples = factorize(subject[paired])
+    studies = Segments(groups.ids[paired[examples]], groups.n)
+    category = encode([pl.Series(numbers[paired])]).codes
+    # The rule judges a large group by a sample, which may fall the other way.
+    return misses_are_near(subject, category, studies.ids, studies) | (studies.lengths >= SUBJECTS_SAMPLED)
 
 
 def _with_doubtful_codes(groups: Segments, numbers: Array) -> list[int]:

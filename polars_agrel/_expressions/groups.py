@@ -68,9 +68,8 @@ def results(call: Call, groups: Groups) -> pl.DataFrame:
     if call.options.get("ci") == "bootstrap":
         return pl.concat([_alone(call, groups, group) for group in range(groups.segments.n)], rechunk=True)
     table = _together(call, groups)
-    for group in doubtful_groups(
-        scale, groups.segments, groups.columns("rating")[0], groups.columns("subject")
-    ):
+    ids = [values for role in ("cluster", "subject", "replicate") for values in groups.columns(role)]
+    for group in doubtful_groups(scale, groups.segments, groups.columns("rating")[0], ids):
         _alone(call, groups, group)
     return table
 
