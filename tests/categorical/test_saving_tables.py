@@ -32,7 +32,7 @@ def two_sites(raters, sites):
 
 def saved(table, folder):
     table.to_netcdf(folder / "table.nc")
-    return xr.load_dataarray(folder / "table.nc")
+    return xr.load_dataarray(folder / "table.nc", decode_timedelta=True)
 
 
 @pytest.mark.parametrize("name", TABLES)
