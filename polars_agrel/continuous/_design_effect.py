@@ -55,7 +55,7 @@ def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) ->
     relative = np.nan_to_num(subjects.sum(surplus**2) / (2 * subjects.sum(df)))
     # It adds to each subject's own variance too, except where clusters of one cannot show it.
     of_sizes = (
-        (1 - 1 / m**2)
+        np.minimum(m - 1, 1)
         * (m + 2 * subjects.lengths / subjects.sum(df))
         * relative
         * _correlation(surplus, by_cluster, clusters.groups, 1)
