@@ -51,6 +51,8 @@ CALLS = {name: getattr(agrel, name) for name in PLAIN} | {
     "unsmoothed": partial(agrel.consensus, method="dawid_skene", smoothing=0),
     "alt_test": partial(agrel.alt_test, candidates=["A"], epsilon=0.2),
     "heterogeneity": partial(agrel.heterogeneity, across="round"),
+    "pooled_icc": partial(agrel.heterogeneity, across="round", coefficient="icc", form="ICC(1,1)"),
+    "icc_without_raters": partial(agrel.rater_summary, coefficient="icc", form="ICC(1,1)"),
     "compare": partial(agrel.compare, between="round", groups=[0, 1], paired=True),
 }
 every_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
