@@ -109,6 +109,16 @@ class Segments:
     def middle(self, values: Array) -> Array:
         return values.take(self.starts + self.lengths // 2, mode="clip") if len(values) else np.zeros(self.n)
 
+    def sorted(self, values: Array) -> Array:
+        """In order within each segment. Segments of one length are sorted together, as rows."""
+        if self.n and (self.lengths == self.lengths[0]).all():
+            return np.sort(values.reshape(self.n, int(self.lengths[0]))).ravel()
+        result = np.empty_like(values)
+        for length in np.unique(self.lengths).tolist():
+            items = self.starts[self.lengths == length, None] + np.arange(length)
+            result[items] = np.sort(values[items])
+        return result
+
     def centred(self, values: Array) -> Array:
         """Less the segment's mean. Going through its first value keeps equal values exactly equal."""
         shifted = values - self.first(values)[self.ids]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, get_args
 
 import numpy as np
+import polars as pl
 
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
@@ -49,6 +50,7 @@ from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._leave_out import without_each_rater
+from polars_agrel.categorical._moments import Moments, coded_if_few
 from polars_agrel.categorical._profiles import Profiles
 from polars_agrel.categorical._sampling import (
     by_round,
@@ -103,10 +105,15 @@ def coefficient_result(
     allowed = INTERVALS if model.corrects_for_chance else PROPORTION_INTERVALS
     interval = Interval.choose(ci, confidence_level, n_resamples, rng, allowed, design)
     measure = Measure.choose(source, model, weights, level, design=design, **choices)
+    detail = measure.detail
+    is_continuous = level == "interval" and source.scale.declared is None and source.scale.dtype == pl.Float64
+    # The other designs and the bootstrap need to know which subjects are alike.
+    if is_continuous and interval.is_quick and replace(design, population=None) == PLAIN:
+        source.scale, detail = replace(source.scale, kind="measurements"), Detail.SUBJECTS
     return source.derive(
         partial(measure.table, interval=interval),
         {**COEFFICIENT_COLUMNS, **design_columns(design)},
-        measure.detail,
+        detail,
         in_blocks=interval.is_quick,
         check=measure.check,
         description=measure.describe(interval),
@@ -228,6 +235,8 @@ class Measure:
     def coefficient(self, ratings: Ratings, units: Units | None = None) -> Coefficient:
         """With the subjects as its rows, whatever the design."""
         units = self.entering(ratings) if units is None else units
+        if units.value.dtype.kind == "f":
+            return self.model(Moments(ratings))
         subjects = Profiles.of(units, ratings.scales, self.weighting, with_votes=self.uses_raters)
         return self.model(subjects, pool_pairs=self.pool_pairs)
 
@@ -283,15 +292,25 @@ class Measure:
         return without_each_rater(ratings, model, self.weighting, uses_raters=self.uses_raters)
 
     def table(self, ratings: Ratings, interval: Interval) -> Table:
-        ratings = self.select(ratings)
-        columns = report(self.statistic(ratings), interval, ratings.group_keys)
-        return design_counts(ratings, self.design) | columns | {"n_categories": ratings.scales.sizes}
+        ratings = self.select(coded_if_few(ratings) if ratings.units.value.dtype.kind == "f" else ratings)
+        statistic = self.statistic(ratings)
+        columns = report(statistic, interval, ratings.group_keys)
+        return (
+            design_counts(ratings, self.design)
+            | columns
+            | {"n_categories": _coefficient_in(statistic).subjects.scale_size}
+        )
+
+
+def _coefficient_in(statistic: Statistic) -> Coefficient:
+    coefficient = statistic.inner if isinstance(statistic, Clustered) else statistic
+    assert isinstance(coefficient, Coefficient)
+    return coefficient
 
 
 def report(statistic: Statistic, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
     """The columns that describe a coefficient, in clusters or not, as opposed to the data behind it."""
-    coefficient = statistic.inner if isinstance(statistic, Clustered) else statistic
-    assert isinstance(coefficient, Coefficient)
+    coefficient = _coefficient_in(statistic)
 
     def trials() -> Array:
         return coefficient.trials() / (

@@ -15,6 +15,7 @@ import numpy as np
 from polars_agrel._arrays.segments import Array, Segments, along, blocks
 from polars_agrel._base import size_limits
 
+Slots: TypeAlias = Array | slice
 Kernel: TypeAlias = Callable[[Array, Array], Array]
 
 # Small enough for a kernel's temporaries to stay in the processor's cache.
@@ -26,7 +27,7 @@ class Metric(ABC):
     """Whether the order of the slots means anything."""
 
     @abstractmethod
-    def between(self, first: Array, second: Array) -> Array:
+    def between(self, first: Slots, second: Slots) -> Array:
         """The distance from each of the first slots to the matching second one."""
 
     @abstractmethod
@@ -34,7 +35,7 @@ class Metric(ABC):
         """For each item, the sum of distance times mass over its segment, whose slots are distinct."""
 
     @abstractmethod
-    def at(self, slots: Array | slice, lone: Array | None = None) -> Metric:
+    def at(self, slots: Slots, lone: Array | None = None) -> Metric:
         """The metric on these slots. Each `lone` slot is put at distance 1 from the next."""
 
     def squared(self) -> Metric:
@@ -46,10 +47,11 @@ class Metric(ABC):
 
     def step(self, slots: Segments, mass: Array) -> Array:
         """For each group, the mean distance between neighbours, each pair weighted by its two masses."""
-        upper = np.flatnonzero(slots.positions > 0)
-        pairs, distance = Segments(slots.ids[upper], slots.n), self.between(upper - 1, upper)
-        weight = (mass[upper - 1] + mass[upper]) * (distance > 0)
-        return pairs.sum(weight * distance) / pairs.sum(weight)
+        distance, weight = np.zeros((2, len(mass)))
+        distance[1:], weight[1:] = self.between(slice(-1), slice(1, None)), mass[:-1] + mass[1:]
+        distance[slots.starts[slots.lengths > 0]] = 0
+        weight *= distance > 0
+        return slots.sum(weight * distance) / slots.sum(weight)
 
     def interaction(self, slots: Segments, first: Array, second: Array) -> Array:
         """The variance of distance, less its main effects, between independent draws from two shares."""
@@ -64,13 +66,13 @@ class Metric(ABC):
 class Nominal(Metric):
     is_ordered = False
 
-    def between(self, first: Array, second: Array) -> Array:
-        return (first != second).astype(float)
+    def between(self, first: Slots, second: Slots) -> Array:
+        return np.asarray(first != second, float)
 
     def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
         return segments.sum(mass)[segments.ids] - mass
 
-    def at(self, slots: Array | slice, lone: Array | None = None) -> Metric:
+    def at(self, slots: Slots, lone: Array | None = None) -> Metric:
         return self
 
 
@@ -80,7 +82,7 @@ class Quadratic(Metric):
 
     coordinate: Array
 
-    def between(self, first: Array, second: Array) -> Array:
+    def between(self, first: Slots, second: Slots) -> Array:
         return (self.coordinate[first] - self.coordinate[second]) ** 2
 
     def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
@@ -90,7 +92,7 @@ class Quadratic(Metric):
         zeroth, first, second = (segments.sum(term)[segments.ids] for term in (mass, mass * x, mass * x * x))
         return (zeroth * x - 2 * first) * x + second
 
-    def at(self, slots: Array | slice, lone: Array | None = None) -> Metric:
+    def at(self, slots: Slots, lone: Array | None = None) -> Metric:
         coordinate = self.coordinate[slots].copy()
         if lone is not None:
             coordinate[lone], coordinate[lone + 1] = 0.0, 1.0
@@ -113,7 +115,7 @@ class Pairwise(Metric):
     greatest: Array
     is_ordered: bool = True
 
-    def between(self, first: Array, second: Array) -> Array:
+    def between(self, first: Slots, second: Slots) -> Array:
         distance = self.kernel(self.coordinate[first], self.coordinate[second]) / self.greatest[first]
         # 0/0 arises between a category and itself, and is how `at` marks a lone slot.
         undefined = np.isnan(distance)
@@ -158,7 +160,7 @@ class Pairwise(Metric):
                 for rows in row_blocks:
                     yield items[:, rows], items, self.between(slots[:, rows, None], slots[:, None, :])
 
-    def at(self, slots: Array | slice, lone: Array | None = None) -> Metric:
+    def at(self, slots: Slots, lone: Array | None = None) -> Metric:
         greatest = self.greatest[slots].copy()
         if lone is not None:
             greatest[lone] = greatest[lone + 1] = np.nan

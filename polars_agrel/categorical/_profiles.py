@@ -135,6 +135,29 @@ class Profiles:
         """The mid-rank of each slot among its group's ratings."""
         return self.slots.midsum(self.uses)
 
+    def errors(self, metric: Metric) -> tuple[Array, Array]:
+        """Each group's greatest mean distance between a subject's ratings that differ, and `disagreement`."""
+        distance = (
+            self.pair_distance if metric is self.metric else metric.total(self.cells, self.slot, self.count)
+        )
+        differing = self.size**2 - self.cells.sum(self.count**2)
+        return self.groups.max(distance / np.maximum(differing, 1)), distance / np.maximum(
+            self.size * (self.size - 1), 1
+        )
+
+    def with_halves(self, first: Array, second: Array, size: Array) -> Profiles:
+        """A copy with the cells of further profiles, that each have half of their ratings in two slots."""
+        cells, n_real = Segments.of_lengths(1 + (first != second)), len(self.size)
+        slot = np.maximum(first, second)[cells.ids]
+        slot[cells.starts] = np.minimum(first, second)
+        return replace(
+            self,
+            cells=Segments(np.concatenate((self.cells.ids, n_real + cells.ids)), n_real + cells.n),
+            slot=np.concatenate((self.slot, slot)),
+            count=np.concatenate((self.count, (size / cells.lengths)[cells.ids])),
+            votes=None,
+        )
+
     def fingerprints(self) -> Array:
         if self.votes is None:
             owners, slot, detail = self.cells, self.slot, self.count.astype(np.int64)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,24 +54,13 @@ class PseudoSubjects:
 
     def added_to(self, profiles: Profiles, severity: Array) -> Profiles:
         size = profiles.mean_size[self.group]
-        is_split = self.first != self.second
-        cells = Segments.of_lengths(1 + is_split)
-        slot = np.maximum(self.first, self.second)[cells.ids]
-        slot[cells.starts] = np.minimum(self.first, self.second)
-        n_real = len(profiles.size)
-        padded = replace(
-            profiles,
-            groups=Segments(np.concatenate((profiles.groups.ids, self.group)), profiles.groups.n),
-            frequency=np.concatenate((profiles.frequency, self.frequency)),
-            size=np.concatenate((profiles.size, size)),
-            cells=Segments(np.concatenate((profiles.cells.ids, n_real + cells.ids)), n_real + cells.n),
-            slot=np.concatenate((profiles.slot, slot)),
-            count=np.concatenate((profiles.count, (size / cells.lengths)[cells.ids])),
-            votes=None,
-        )
+        padded = profiles.with_halves(self.first, self.second, size)
+        padded.groups = Segments(np.concatenate((profiles.groups.ids, self.group)), profiles.groups.n)
+        padded.frequency = np.concatenate((profiles.frequency, self.frequency))
+        padded.size = np.concatenate((profiles.size, size))
         own = profiles.metric.between(self.first, self.second) * size**2 / 2
         padded.pair_distance = np.concatenate((profiles.pair_distance, own))
-        padded.severity = np.concatenate((np.ones(n_real), severity[self.group]))
+        padded.severity = np.concatenate((np.ones(len(profiles.size)), severity[self.group]))
         if profiles.votes is not None:
             assert isinstance(profiles.rater_counts, RaterCounts)
             padded.rater_counts = PaddedRaterCounts(
@@ -85,15 +74,10 @@ class PseudoSubjects:
         That subject is an error as large as chance makes, which is far too large where raters only
         make near misses. The manual's page on intervals gives the rule and its simulations.
         """
-        groups, cells = profiles.groups, profiles.cells
+        groups = profiles.groups
         if isinstance(metric, Nominal):
             return np.ones(groups.n)
-        distance = (
-            profiles.pair_distance
-            if metric is profiles.metric
-            else metric.total(cells, profiles.slot, profiles.count)
-        )
-        largest = groups.max(distance / np.maximum(profiles.size**2 - cells.sum(profiles.count**2), 1))
+        largest, disagreement = profiles.errors(metric)
         step = metric.step(profiles.slots, profiles.uses)
         split = np.bincount(self.group, self.frequency * metric.between(self.first, self.second), groups.n)
         by_chance = split
@@ -102,7 +86,7 @@ class PseudoSubjects:
         error = np.maximum(largest, step) ** _TRUST * by_chance ** (1 - _TRUST)
         # On a short scale a gross error spans only a few steps, and a small study may have seen none.
         n_ratings = profiles.n_subjects * profiles.mean_size
-        misses = profiles.total(distance / (profiles.size * np.maximum(profiles.size - 1, 1))) / step
+        misses = profiles.total(disagreement) / step
         steps = np.minimum(np.sqrt(n_ratings / np.sqrt(profiles.mean_size)) / 2.7, 2.8)
         steps += np.minimum(6 * misses / profiles.n_subjects, 1) * np.minimum(90 / n_ratings, 1)
         unseen = np.minimum(steps * step, 0.75 * split)
