@@ -23,9 +23,9 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.detail import Detail
 from polars_agrel.categorical._coefficient import Coefficient
-from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, report
 from polars_agrel.categorical._metrics import Nominal
 from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._report import COEFFICIENT_COLUMNS, report
 from polars_agrel.categorical._sampling import by_round, design_columns, design_counts
 
 

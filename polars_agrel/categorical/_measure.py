@@ -1,45 +1,30 @@
-"""A coefficient with its options, and the table that reports it."""
+"""A coefficient with its options."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
 
 import numpy as np
-import polars as pl
 
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
-    COUNTS,
-    ESTIMATE,
-    NOTE,
     Reasons,
     Table,
-    floats,
-    integers,
-    notes,
 )
 from polars_agrel._base.vocabulary import (
-    AnyFrame,
-    Labels,
     Level,
     LevelName,
-    Name,
-    Names,
     Pool,
-    Seed,
     Unpaired,
     Weights,
 )
 from polars_agrel._base.wording import KEPT_UNPAIRED, POOLED_PAIRS, describe
-from polars_agrel._inference.bootstrap import Keys
-from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.design import PLAIN, Allowance, Design, RaterDeletions
-from polars_agrel._inference.distributions import t_test
-from polars_agrel._inference.intervals import INTERVALS, PROPORTION_INTERVALS, Interval
+from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Statistic
 from polars_agrel._ratings.group_scales import require_one_scale
 from polars_agrel._ratings.identifiers import require_two
@@ -52,19 +37,14 @@ from polars_agrel.categorical._coefficient import Coefficient
 from polars_agrel.categorical._leave_out import without_each_rater
 from polars_agrel.categorical._moments import Moments, coded_if_few
 from polars_agrel.categorical._profiles import Profiles
+from polars_agrel.categorical._report import coefficient_in, report
 from polars_agrel.categorical._sampling import (
     by_round,
     check_population,
-    choose_design,
-    design_columns,
     design_counts,
     in_clusters,
 )
 from polars_agrel.categorical._weights import Unweighted, Weighting, from_level, from_weights
-
-COEFFICIENT_COLUMNS = (
-    ESTIMATE | floats("se", "p_value", "observed", "expected") | integers("n_categories") | COUNTS | NOTE
-)
 
 
 def rating_kind(weights: Weights, level: Level | None = None) -> Kind:
@@ -73,51 +53,6 @@ def rating_kind(weights: Weights, level: Level | None = None) -> Kind:
         # A DataArray of weights names its categories, so they need no order.
         return "labels" if weights is None else "classes" if hasattr(weights, "dims") else "grades"
     return "classes" if level == "nominal" else "sets" if level in ("jaccard", "masi") else "values"
-
-
-def coefficient_result(
-    model: type[Coefficient],
-    frame: AnyFrame,
-    subject: Names,
-    rater: Name | None,
-    rating: Names,
-    by: Names | None,
-    categories: Labels | None = None,
-    missing: Labels | None = None,
-    ci: str | None = "adjusted",
-    confidence_level: float = 0.95,
-    n_resamples: int = 2000,
-    rng: Seed = None,
-    cluster: Names | None = None,
-    replicate: Name | None = None,
-    population: int | None = None,
-    random_raters: bool = False,
-    weights: Weights = None,
-    level: Level | None = None,
-    **choices: Any,
-) -> Any:
-    """The body of every coefficient's public function, which passes on all of its arguments."""
-    kind = rating_kind(weights, level)
-    source: Source[Any] = Source(
-        frame, subject, rater, rating, by, categories, missing, kind, cluster=cluster, replicate=replicate
-    )
-    design = choose_design(source, random_raters, population)
-    allowed = INTERVALS if model.corrects_for_chance else PROPORTION_INTERVALS
-    interval = Interval.choose(ci, confidence_level, n_resamples, rng, allowed, design)
-    measure = Measure.choose(source, model, weights, level, design=design, **choices)
-    detail = measure.detail
-    is_continuous = level == "interval" and source.scale.declared is None and source.scale.dtype == pl.Float64
-    # The other designs and the bootstrap need to know which subjects are alike.
-    if is_continuous and interval.is_quick and replace(design, population=None) == PLAIN:
-        source.scale, detail = replace(source.scale, kind="measurements"), Detail.SUBJECTS
-    return source.derive(
-        partial(measure.table, interval=interval),
-        {**COEFFICIENT_COLUMNS, **design_columns(design)},
-        detail,
-        in_blocks=interval.is_quick,
-        check=measure.check,
-        description=measure.describe(interval),
-    )
 
 
 @dataclass(frozen=True)
@@ -298,47 +233,5 @@ class Measure:
         return (
             design_counts(ratings, self.design)
             | columns
-            | {"n_categories": _coefficient_in(statistic).subjects.scale_size}
+            | {"n_categories": coefficient_in(statistic).subjects.scale_size}
         )
-
-
-def _coefficient_in(statistic: Statistic) -> Coefficient:
-    coefficient = statistic.inner if isinstance(statistic, Clustered) else statistic
-    assert isinstance(coefficient, Coefficient)
-    return coefficient
-
-
-def report(statistic: Statistic, interval: Interval, keys: Keys, first_reasons: Reasons = ()) -> Table:
-    """The columns that describe a coefficient, in clusters or not, as opposed to the data behind it."""
-    coefficient = _coefficient_in(statistic)
-
-    def trials() -> Array:
-        return coefficient.trials() / (
-            coefficient.subjects_per_draw(statistic) if isinstance(statistic, Clustered) else 1
-        )
-
-    bounds = interval.around(statistic, keys, trials)
-    observed, expected = coefficient.agreements()
-    no_pairs: Array = np.where(coefficient.n_subjects == 0, np.nan, 0.0)
-    if not coefficient.corrects_for_chance:
-        p_value = no_pairs * np.nan
-    elif bounds.default is not None:
-        p_value = bounds.default.p_value() + 0 * bounds.lower
-    elif statistic is coefficient and statistic.allowance is None:
-        p_value = coefficient.published_p_value(bounds.se)
-    else:
-        # The variances under chance are for independent subjects and fixed raters.
-        p_value = t_test(statistic.estimate, bounds.se, statistic.df if bounds.df is None else bounds.df)
-    return {
-        "estimate": coefficient.estimate,
-        "ci_lower": bounds.lower,
-        "ci_upper": bounds.upper,
-        "se": bounds.se,
-        "n_clusters": statistic.n_units,
-        "p_value": p_value,
-        "observed": observed + no_pairs,
-        "expected": expected + no_pairs,
-        "note": notes(
-            [*first_reasons, *coefficient.why_undefined(), *bounds.reasons, *coefficient.remarks()]
-        ),
-    }

@@ -23,7 +23,8 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
-from polars_agrel.categorical._measure import COEFFICIENT_COLUMNS, Measure, rating_kind, report
+from polars_agrel.categorical._measure import Measure, rating_kind
+from polars_agrel.categorical._report import COEFFICIENT_COLUMNS, report
 from polars_agrel.categorical.cohen_kappa import Cohen
 
 _MEETINGS_PER_BLOCK = 250_000
