@@ -86,7 +86,7 @@ class Race(NamedTuple):
     ours: Callable
     peer_name: str
     peer: Callable
-    floor: int = 2
+    floor: int = 3
     goal: int = 5
     peer_takes_pandas: bool = False
     answer: Callable = lambda result: result["estimate"]
@@ -104,6 +104,7 @@ RACES = [
             agrel.fleiss_kappa,
             "statsmodels",
             statsmodels_fleiss,
+            *((3, 5) if text else (5, 10)),
         )
         for text in (False, True)
         for shuffled in (False, True)
@@ -121,8 +122,8 @@ RACES = [
         fleiss_per_site,
         "irrCAC",
         irrcac_per_site,
-        30,
-        100,
+        150,
+        300,
         True,
     ),
     Race(
@@ -131,6 +132,8 @@ RACES = [
         agrel.cohen_kappa,
         "scikit-learn",
         sklearn_cohen,
+        5,
+        10,
     ),
     Race(
         "Alpha, 2M ratings, 5,000 raters",
@@ -153,7 +156,7 @@ RACES = [
         partial(agrel.fleiss_kappa, ci="bootstrap", n_resamples=1000, rng=0),
         "statsmodels",
         statsmodels_bootstrap,
-        50,
+        80,
         200,
         answer=lambda result: result.select("ci_lower", "ci_upper").row(0),
         tolerance=1e-3,  # two independent sets of resamples
@@ -164,6 +167,8 @@ RACES = [
         lambda frame: agrel.icc(frame),
         "pingouin",
         pingouin_icc,
+        5,
+        25,
         peer_takes_pandas=True,
     ),
     Race(
@@ -183,6 +188,7 @@ if find_spec("crowdkit"):
             partial(agrel.consensus, method="dawid_skene"),
             "crowd-kit",
             crowd_kit_labels,
+            floor=2,
             peer_takes_pandas=True,
             answer=lambda result: result["label"],
             share_that_may_differ=0.01,

@@ -33,11 +33,16 @@ def study(n, *, sites=100, pool=5, labels=5, text=False, shuffled=False):
         rating=(draw % labels).cast(pl.Int64),
         site=position // (n // sites),
     )
-    return (
-        frame.select(pl.format(f"{name}_{{}}", name).alias(name) for name in frame.collect_schema())
-        if text
-        else frame
-    )
+    return as_text(frame) if text else frame
+
+
+def clustered_study(n, *, subjects_per_cluster, text=False, **options):
+    frame = study(n, **options).with_columns(cluster=pl.col("subject") // subjects_per_cluster)
+    return as_text(frame) if text else frame
+
+
+def as_text(frame):
+    return frame.select(pl.format(f"{name}_{{}}", name).alias(name) for name in frame.collect_schema())
 
 
 def distinct_values():
@@ -56,12 +61,28 @@ def one_giant():
 
 
 per_site = partial(agrel.fleiss_kappa, by="site")
+in_clusters = partial(per_site, cluster="cluster")
 dawid_skene = partial(agrel.consensus, method="dawid_skene")
 JOBS = {
     "Fleiss per site, 10M ratings, 100 sites": (partial(study, 10**7), per_site, 3),
     "Fleiss per site, 100M ratings, 100 sites": (partial(study, 10**8), per_site, 3),
     "The same, shuffled text ids": (partial(study, 10**8, text=True, shuffled=True), per_site, 3),
     "The same, 2,000 sites, a crowd of 5,000": (partial(study, 10**8, sites=2000, pool=5000), per_site, 3),
+    "Fleiss per site, 100M ratings in clusters of 1,000 subjects": (
+        partial(clustered_study, 10**8, subjects_per_cluster=1000),
+        in_clusters,
+        5,
+    ),
+    "The same, in clusters of 2 subjects": (
+        partial(clustered_study, 10**8, subjects_per_cluster=2),
+        in_clusters,
+        5,
+    ),
+    "The same, in clusters of 10 subjects with shuffled text ids": (
+        partial(clustered_study, 10**8, subjects_per_cluster=10, text=True, shuffled=True),
+        in_clusters,
+        5,
+    ),
     "Interval alpha, 200,000 distinct values": (
         distinct_values,
         partial(agrel.krippendorff_alpha, level="interval"),
