@@ -91,18 +91,10 @@ class Columns:
         columns._check_roles()
         return frame, columns
 
-    def within_rounds(self) -> Columns:
-        """Each round of a subject is a subject of its own, and the subject or its cluster is the cluster."""
-        if self.replicate is None:
-            return self
-        return replace(self, subject=[*self.subject, self.replicate], cluster=self.cluster or self.subject)
-
     @property
     def occasion(self) -> str | None:
         """The column that tells apart one rater's ratings of a subject."""
-        if self.between is not None:
-            return self.between
-        return None if self.replicate in self.subject else self.replicate
+        return self.replicate if self.between is None else self.between
 
     @property
     def needed(self) -> list[str]:

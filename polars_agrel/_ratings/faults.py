@@ -31,12 +31,8 @@ def check_ids(
             _reject_blank(role, column, fix)
     for column, is_blank in blanks.items():
         if (is_blank & rated).any():
-            is_cluster = column in columns.cluster and {*columns.cluster, columns.replicate} != {
-                *columns.subject
-            }
-            _reject_blank(
-                "cluster" if is_cluster else "subject", column, "fill in the ids, or filter those rows out"
-            )
+            role = "cluster" if column in columns.cluster else "subject"
+            _reject_blank(role, column, "fill in the ids, or filter those rows out")
 
 
 def _reject_blank(role: str, column: str | None, fix: str) -> NoReturn:

@@ -50,9 +50,7 @@ class Source(Generic[Frame]):
         between: Name | None = None,
         replicate: Name | None = None,
         cluster: Names | None = None,
-        within_rounds: bool = False,
     ) -> None:
-        """With `within_rounds`, each round of `replicate` makes a unit, and a subject's units a cluster."""
         frame, columns = Columns.find(
             frame,
             subject,
@@ -65,7 +63,7 @@ class Source(Generic[Frame]):
             cluster=cluster,
         )
         self.frame: Frame = frame
-        self.columns = columns.within_rounds() if within_rounds else columns
+        self.columns = columns
         dtype = columns.schema[columns.rating]
         if columns.truth is not None and dtype.is_numeric():
             dtype = common_dtype({dtype, columns.schema[columns.truth]})

@@ -40,18 +40,6 @@ def test_each_cluster_keeps_its_own_ratings(n_patients, dtype, shuffle):
 
 
 @pytest.mark.parametrize(
-    ("cluster", "subject", "n_clusters"), [("patient", "subject", 7), (None, ["patient", "subject"], 21)]
-)
-def test_rounds_as_units(cluster, subject, n_clusters):
-    roles = {"replicate": "round", "cluster": cluster, "within_rounds": True}
-    source = Source(lesions(7), subject, "rater", "rating", None, None, None, **roles)
-    units = source.evaluate(lambda ratings: ratings.units, Detail.COUNTS)
-    assert np.bincount(units.cluster, units.frequency).tolist() == [42 / n_clusters] * n_clusters
-    assert set(units.size) == {2}
-
-
-@pytest.mark.parametrize("within_rounds", [False, True])
-@pytest.mark.parametrize(
     ("column", "value", "message"),
     [
         ("patient", " ", "no cluster: column 'patient'"),
@@ -59,11 +47,11 @@ def test_rounds_as_units(cluster, subject, n_clusters):
         ("round", "1", "more than once in one round of 'round'"),
     ],
 )
-def test_faults_in_the_design(column, value, message, within_rounds):
+def test_faults_in_the_design(column, value, message):
     frame = lesions(4).cast({column: pl.String})
     frame[0, column] = value
     with pytest.raises(agrel.AgrelError, match=message):
-        read(frame, cluster="patient", replicate="round", within_rounds=within_rounds)
+        read(frame, cluster="patient", replicate="round")
 
 
 def test_cluster_ids_are_tidied_and_twins_refused():
