@@ -95,7 +95,7 @@ class Result:
     def read(cls, frame: AnyFrame, caller: str) -> Result:
         if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
             raise AgrelError(f"`{caller}` takes a result, as a Polars frame; got {type(frame).__name__}")
-        query = _unnested(frame.lazy())
+        query = unnested(frame.lazy())
         _require_estimate(query.collect_schema(), caller)
         rows = query.collect()
         if rows.is_empty():
@@ -117,14 +117,10 @@ class Result:
         return cls(rows, [name for name in labels if name not in remarks], remarks, counts, figures)
 
 
-def _unnested(query: pl.LazyFrame) -> pl.LazyFrame:
-    """Aggregating expressions give results as Struct columns, which are stacked here."""
+def unnested(query: pl.LazyFrame) -> pl.LazyFrame:
+    """Aggregating expressions give results as Structs or Lists of them, which are stacked here."""
     schema = query.collect_schema()
-    nested = [
-        name
-        for name, dtype in schema.items()
-        if isinstance(dtype, pl.Struct) and "estimate" in dtype.to_schema()
-    ]
+    nested = [name for name, dtype in schema.items() if _holds_result(dtype)]
     if "estimate" in schema or not nested:
         return query
     others = pl.selectors.all() - pl.selectors.by_name(nested)
@@ -132,8 +128,15 @@ def _unnested(query: pl.LazyFrame) -> pl.LazyFrame:
     for name in nested:
         # Two columns may hold the same statistic, of different ratings.
         origin = [pl.lit(name).alias("result")] if len(nested) > 1 and "result" not in schema else []
-        parts.append(query.select(others, *origin, pl.selectors.by_name(name).struct.unnest()))
+        own = pl.selectors.by_name(name)
+        rows = query.explode(own) if isinstance(schema[name], pl.List) else query
+        parts.append(rows.select(others, *origin, own.struct.unnest()))
     return pl.concat(parts, how="diagonal_relaxed")
+
+
+def _holds_result(dtype: Any) -> bool:
+    row = dtype.inner if isinstance(dtype, pl.List) else dtype
+    return isinstance(row, pl.Struct) and "estimate" in row.to_schema()
 
 
 def _require_estimate(schema: pl.Schema, caller: str) -> None:

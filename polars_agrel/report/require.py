@@ -9,12 +9,13 @@ import polars as pl
 from polars_agrel._base.errors import AgreementTooLowError, AgrelError, listed
 from polars_agrel._base.vocabulary import Frame, documented
 from polars_agrel._ratings.selection import schema_of
+from polars_agrel.report._columns import unnested
 
 _ROWS_SHOWN = 10
 
 
 @documented(
-    frame="A result with a column `ci_lower`.",
+    frame="A result with a column `ci_lower`, or with the Structs that aggregating expressions give.",
     at_least="The value that the lower bound of every row must reach.",
 )
 def require(frame: Frame, *, at_least: float) -> Frame:
@@ -45,25 +46,28 @@ def require(frame: Frame, *, at_least: float) -> Frame:
     polars_agrel._base.errors.AgreementTooLowError: `ci_lower` must be at least 0.6, but 1 of 1 rows ...
     """
     schema = schema_of(frame)
+    if "ci_lower" not in schema:
+        schema = unnested(frame.lazy()).collect_schema()
     if isinstance(at_least, bool) or not isinstance(at_least, numbers.Real) or not math.isfinite(at_least):
         raise AgrelError(f"`at_least` must be a number, such as 0.6; got {at_least!r}")
     if "ci_lower" not in schema or not schema["ci_lower"].is_numeric():
         raise AgrelError(
             f"`require` needs numbers in a column `ci_lower`; the columns are {listed(schema, most=12)}. "
-            "Call it on a statistic's result, and `unnest` the Struct that an expression gives"
+            "Call it on a statistic's result"
         )
     gate = partial(_checked, float(at_least))
     return gate(frame) if isinstance(frame, pl.DataFrame) else frame.map_batches(gate)
 
 
-def _checked(at_least: float, result: pl.DataFrame) -> pl.DataFrame:
+def _checked(at_least: float, given: pl.DataFrame) -> pl.DataFrame:
+    result = given if "ci_lower" in given.columns else unnested(given.lazy()).collect()
     demand = f"`ci_lower` must be at least {at_least:g}"
     if result.is_empty():
         raise AgreementTooLowError(f"{demand}, but the result has no rows: there were no ratings")
     # In Polars, NaN is greater than any number.
     passes = (result["ci_lower"].cast(pl.Float64).fill_nan(None) >= at_least).fill_null(False)
     if passes.all():
-        return result
+        return given
     failing = result.filter(~passes)
     keys = result.columns[: min(map(result.columns.index, {"estimate", "ci_lower"} & set(result.columns)))]
     lines = []

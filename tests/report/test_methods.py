@@ -232,3 +232,8 @@ def test_items_are_named_where_their_options_differ():
     assert "For Cohen's kappa of shape and size, all disagreements counted alike" in text
     assert "For Cohen's kappa of grade, near misses" in text
     assert "Estimates were made separately for each item. The data behind each" in text
+
+
+def test_an_expression_with_several_rows_is_reported_as_the_method_is():
+    judges = agrel.datasets.load("judges")
+    assert judges.select(pl.col("rating").agrel.icc()).agrel.methods() == judges.agrel.icc().agrel.methods()

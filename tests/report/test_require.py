@@ -63,6 +63,18 @@ def test_the_bound_is_a_number(at_least):
         RESULT.lazy().agrel.require(at_least=at_least)
 
 
-def test_a_struct_must_be_unnested():
-    with pytest.raises(agrel.AgrelError, match="unnest"):
-        RESULT.select(pl.struct(pl.all())).agrel.require(at_least=0.6)
+def test_the_structs_of_expressions_are_judged_and_passed_on(run, sclerosis):
+    grade = pl.col("rating").to_physical()
+    result = (
+        sclerosis.group_by("site").agg(kappa=grade.agrel.cohen_kappa(), icc=grade.agrel.icc()).sort("site")
+    )
+    assert run(result, "require", at_least=0).sort("site").equals(result)
+    with pytest.raises(
+        agrel.AgreementTooLowError, match=r"5 of 14 .*\n  site 'Winnipeg', result 'kappa': 0.109"
+    ):
+        run(result, "require", at_least=0.12)
+
+
+def test_ratings_are_no_result(sclerosis):
+    with pytest.raises(agrel.AgrelError, match="Call it on a statistic's result"):
+        sclerosis.agrel.require(at_least=0.6)
