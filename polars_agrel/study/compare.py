@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
 from polars_agrel._base.vocabulary import (
@@ -31,6 +32,7 @@ from polars_agrel.categorical._sampling import choose_design, design_columns
 from polars_agrel.study._measures import Measure, choose_measure, design_clause
 
 _COLUMNS = ESTIMATE | floats("se", "p_value") | NOTE
+_UNMATCHED = "no id is on both sides, so nothing was paired"
 
 
 @documented(
@@ -195,5 +197,14 @@ def _report(difference: Difference, ratings: Ratings, interval: Interval) -> Tab
         "se": se,
         "n_clusters": difference.n_units,
         "p_value": p_value,
-        "note": notes([*undefined, *reasons]),
+        "note": notes([*undefined, *reasons, (_is_unmatched(difference), _UNMATCHED)]),
     }
+
+
+def _is_unmatched(difference: Difference) -> Array:
+    """The groups whose sides are paired, and yet share no sampling unit."""
+    if difference.strata is not None:
+        return np.zeros(difference.groups.n, bool)
+    first, second = (arm.rows for arm in difference.arms)
+    shared = difference.groups.ids[first[np.isin(first, second)]]
+    return (np.bincount(shared, minlength=difference.groups.n) == 0) & ~np.isnan(difference.estimate)

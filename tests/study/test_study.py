@@ -210,3 +210,13 @@ def test_subject_summary(run):
         result.select("subject", "n_ratings", "agreement", "majority_share"),
         [[0, 4, 1 / 2, 3 / 4], [1, 4, 1 / 3, 1 / 2], [2, 4, 1, 1], [3, 1, None, 1]],
     )
+
+
+def test_a_paired_comparison_says_if_nothing_was_paired(run):
+    apart = agrel.datasets.simulate(n_subjects=[30, 30], rng=0).with_columns(
+        pl.col("subject") % 30 + 30 * pl.col("site"), study=pl.lit("apart")
+    )
+    both = pl.concat([apart, apart.with_columns(pl.col("subject") % 30, study=pl.lit("matched"))])
+    paired = run(both, "compare", between="site", by="study", paired=True)
+    assert paired["note"].to_list() == ["no id is on both sides, so nothing was paired", None]
+    assert run(both, "compare", between="site", by="study", paired=False)["note"].null_count() == 2
