@@ -1,8 +1,13 @@
 """The errors that the package raises, and the wording that they share."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+BY_ITEM = ("categories", "weights", "level", "missing")
+"""The arguments that may be dicts by item."""
+_SUGGESTED = re.compile(f"`({'|'.join(BY_ITEM)})=")
 
 
 class AgrelError(ValueError):
@@ -24,7 +29,10 @@ def about_item(name: str | None) -> Iterator[None]:
         yield
     except AgrelError as error:
         if name is not None:
-            error.args = (f"item {name!r}: {error}",)
+            # Typed as it stands, the fix would apply to every item: 99 may be real in another.
+            fix = _SUGGESTED.search(str(error))
+            alone = f". For this item alone, pass `{fix[1]}={{{name!r}: ...}}`" if fix else ""
+            error.args = (f"item {name!r}: {error}{alone}",)
         raise
 
 

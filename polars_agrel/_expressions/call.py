@@ -10,10 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from polars_agrel._base.errors import AgrelError
+from polars_agrel._base.errors import BY_ITEM, AgrelError
 from polars_agrel._inference.intervals import generator
 from polars_agrel._ratings.calls import ROLES
-from polars_agrel._ratings.items import BY_ITEM
 
 
 def with_defaults(statistic: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:

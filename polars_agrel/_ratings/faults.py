@@ -85,8 +85,10 @@ def report_duplicates(frame: AnyFrame, columns: Columns, codebook: Codebook, row
         )
     raise AgrelError(
         f"a rater rated a subject more than once {where}. If these are repeated readings, name the column "
-        "that numbers them in `replicate=`; if ids restart at each site, add that column to `by=` or to "
-        "`subject=[...]`; if the rows are copies, drop them with `.unique()`"
+        "that numbers them in `replicate=`, or in `by=` where the call has no such argument; if ids restart "
+        "at each site, add that column to `by=` or to `subject=[...]`; if they restart in each patient or "
+        "document, name it in `cluster=` where the call has that; if the rows are copies, drop them with "
+        "`.unique()`"
     )
 
 

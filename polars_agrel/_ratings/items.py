@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_agrel._base.errors import AgrelError, about_item, listed
+from polars_agrel._base.errors import BY_ITEM, AgrelError, about_item, listed
 from polars_agrel._base.vocabulary import AnyFrame, Frame
 from polars_agrel._ratings.batch_reader import Batch
 from polars_agrel._ratings.columns import literal, require_free_names
@@ -16,7 +16,6 @@ from polars_agrel._ratings.dtypes import as_common, common_dtype
 from polars_agrel._ratings.source import JOB, Job
 
 ITEM = "item"
-BY_ITEM = ("categories", "weights", "level", "missing")
 
 
 def for_items(

@@ -40,16 +40,23 @@ def parse(column: str, texts: pl.Series, is_unrated: Callable[[Any], bool]) -> A
     odd = texts[unread]
     number_of = {text: number_in(text) for text in odd.unique().to_list() if not is_unrated(text)}
     if words := sorted(text for text, number in number_of.items() if number is None):
-        reject_words(column, words, "where numbers are needed")
+        is_all_words = np.isnan(numbers).all() and len(words) == len(number_of)
+        reject_words(column, words, "where numbers are needed", is_all_words=is_all_words)
     numbers = numbers.copy()
     numbers[unread] = np.array([number_of.get(text) for text in odd.to_list()], float)
     return numbers
 
 
-def reject_words(column: str, words: list[str], why: str) -> NoReturn:
+def reject_words(column: str, words: list[str], why: str, *, is_all_words: bool = False) -> NoReturn:
     """Name the likeliest reason why a column of numbers holds this text."""
     if with_commas := [text for text in words if _THOUSANDS.fullmatch(text) or _DECIMALS.fullmatch(text)]:
         _reject_commas(column, with_commas)
+    if is_all_words and len(sounding_missing(words)) < len(words):
+        raise AgrelError(
+            f"column {column!r} holds text, such as {listed(words, most=4)}, {why}; for categories, use a "
+            "coefficient such as `fleiss_kappa`. Otherwise turn the text into numbers, and list any that "
+            "means not rated in `missing=`"
+        )
     codes = sounding_missing(words) or words[:4]
     raise AgrelError(
         f"column {column!r} holds text, such as {listed(words, most=4)}, {why}; correct it or, if it "

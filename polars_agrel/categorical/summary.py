@@ -63,8 +63,8 @@ def summary(
     Returns
     -------
     DataFrame or LazyFrame
-        A row for each group and `coefficient`, with the [columns of a coefficient](index.md#reading-a-
-        result).
+        A row for each group and `coefficient`, with the
+        [columns of a coefficient](index.md#reading-a-result).
 
     Examples
     --------

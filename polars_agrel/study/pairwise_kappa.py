@@ -56,8 +56,8 @@ def pairwise_kappa(
     Returns
     -------
     DataFrame or LazyFrame
-        A row for each group, `rater_a` and `rater_b`, with the [columns of a coefficient](index.md#reading-
-        a-result).
+        A row for each group, `rater_a` and `rater_b`, with the
+        [columns of a coefficient](index.md#reading-a-result).
 
     Examples
     --------

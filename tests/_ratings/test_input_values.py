@@ -236,3 +236,18 @@ def test_a_melted_row_of_totals_is_named_and_the_offered_fix_works(run, ids, kin
     fixed = eval("frame" + re.search(r"`(.+?)`", str(error.value))[1])
     assert_same(run(fixed, name), run(GRADED, name))
     assert run(named([*GRADES, (3, 3, 3)]), name)["n_subjects"][0] == 13
+
+
+def test_grades_in_words_are_not_offered_as_missing_codes():
+    with pytest.raises(agrel.AgrelError, match="for categories, use a coefficient") as refusal:
+        agrel.datasets.load("diagnoses").cast({"rating": pl.String}).agrel.icc()
+    assert "missing=[" not in str(refusal.value)
+
+
+def test_the_fixes_for_a_repeated_rating_work():
+    judges = agrel.datasets.load("judges").filter(pl.col("rater").is_in(["J1", "J2"]))
+    twice = pl.concat([judges.with_columns(visit=visit) for visit in (1, 2)])
+    with pytest.raises(agrel.AgrelError, match=r"`by=` where the call has no such argument.*`cluster=`"):
+        twice.agrel.concordance()
+    assert twice.agrel.concordance(by="visit")["n_subjects"].to_list() == [6, 6]
+    assert twice.agrel.concordance(cluster="visit")["n_subjects"].item() == 12

@@ -173,3 +173,13 @@ def test_plots_take_expressions_and_one_item():
 
 def test_a_statistic_can_be_pickled():
     assert pickle.loads(pickle.dumps(agrel.fleiss_kappa)) is agrel.fleiss_kappa
+
+
+def test_a_fix_for_one_item_says_how_to_spare_the_others():
+    frame = pl.DataFrame(
+        {"subject": [1, 1, 2, 2, 3, 3], "rater": [1, 2] * 3, "grade": [1, 2, 5, 4, 3, 99]}
+    ).with_columns(size=pl.Series([97, 99, 90, 92, 104, 101]))
+    with pytest.raises(agrel.AgrelError, match=r"missing=\[99\].*alone, pass `missing=\{'grade': \.\.\.\}`$"):
+        frame.agrel.icc(rating=["grade", "size"])
+    result = frame.agrel.icc(rating=["grade", "size"], form="ICC(1,1)", missing={"grade": [99]})
+    assert result["n_ratings"].to_list() == [5, 6]
