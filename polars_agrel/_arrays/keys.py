@@ -6,26 +6,26 @@ from polars_agrel._arrays.segments import Array
 
 _FEW_KEYS = 128
 _HEAD = 2048
+_LONG_RUN = 32
 
 
 def bound(key: Array) -> int:
     """One more than the greatest key."""
-    return int(key.max(initial=0)) + 1
+    return int(np.maximum.reduce(key, initial=0)) + 1
 
 
 def pack(*keys: Array) -> Array:
     """One key that sorts as the given keys do together."""
     packed = keys[0]
     for key in keys[1:]:
-        size, packed_size = bound(key), bound(packed)
-        if packed_size * size >= 2**63:
+        if (packed_size := bound(packed)) == 1:
+            packed = key
+            continue
+        if packed_size * (size := bound(key)) >= 2**63:
             packed, key = factorize(packed)[0], factorize(key)[0]
             size = bound(key)
-        if packed_size == 1:
-            packed = key
-        else:
-            packed = np.multiply(packed, size, dtype=np.int64)
-            packed += key
+        packed = np.multiply(packed, size, dtype=np.int64)
+        packed += key
     return packed.astype(np.int64, copy=False)
 
 
@@ -35,7 +35,7 @@ def is_sorted(*keys: Array) -> bool:
     for key in reversed(keys[:-1]):
         falls &= key[1:] == key[:-1]
         falls |= key[1:] < key[:-1]
-    return not falls.any()
+    return not np.count_nonzero(falls)
 
 
 def sort_order(key: Array) -> Array:
@@ -58,20 +58,34 @@ def sort_order(key: Array) -> Array:
 
 def run_heads(key: Array) -> Array:
     """True where a key differs from the one before it."""
-    heads = np.ones(len(key), bool)
+    heads = np.empty(len(key), bool)
+    heads[:1] = True
     np.not_equal(key[1:], key[:-1], out=heads[1:])
     return heads
 
 
+def run_starts(heads: Array) -> Array:
+    """Where `heads` is true. Runs are often all of one length, which is quicker to check than to find."""
+    if len(heads) > _HEAD:
+        length, rest = divmod(len(heads), int(np.count_nonzero(heads)))
+        if not rest and heads[::length].all():
+            return np.arange(0, len(heads), length)
+    return heads.nonzero()[0]
+
+
 def run_lengths(starts: Array, total: int) -> Array:
-    return np.concatenate((starts[1:], [total]))[: len(starts)] - starts
+    lengths = np.empty_like(starts)
+    np.subtract(starts[1:], starts[:-1], out=lengths[:-1])
+    lengths[-1:] = total - starts[-1:]
+    return lengths
 
 
 def sum_runs(values: Array, starts: Array) -> Array:
     """Overwrites `values`. Integers wrap around, so differences of a running total stay exact."""
-    totals = np.cumsum(values, out=values).take(np.concatenate((starts[1:] - 1, [len(values) - 1])))
-    totals[1:] -= totals[:-1].copy()
-    return totals
+    running = values.cumsum(out=values)
+    before = running.take(starts - 1)
+    before[:1] = 0
+    return run_lengths(before, running[-1])
 
 
 def is_compact(key: Array, size: int) -> bool:
@@ -89,16 +103,37 @@ def factorize(key: Array) -> tuple[Array, Array]:
             return key.astype(np.int64, copy=False), examples
     if is_compact(key, size):
         key = key.astype(np.int64, copy=False)
-        row_of_key = np.full(size, -1)
-        row_of_key[key] = np.arange(len(key))
-        present = row_of_key >= 0
-        examples = row_of_key[present]
-        return key if len(examples) == size else (present.cumsum() - 1)[key], examples
+        table = np.full(size, -1)
+        table[key] = np.arange(len(key))
+        present = (table >= 0).nonzero()[0]
+        if len(present) == size:
+            return key, table
+        examples = table.take(present)
+        table[present] = np.arange(len(present))
+        return table.take(key), examples
     order = sort_order(key)
     heads = run_heads(key[order])
     ids = np.empty(len(key), np.int64)
     ids[order] = heads.cumsum() - 1
     return ids, order[heads]
+
+
+def distinct(key: Array, size: int) -> Array:
+    """The keys that occur, in order. All are below `size`, for which a table is made."""
+    present = np.zeros(size, bool)
+    if len(key) > 4 * _HEAD:
+        # The first rows often hold every key. If they hold long runs instead, so will the rest.
+        present[key[:_HEAD]] = True
+        if present.all():
+            return np.arange(size)
+        if _has_long_runs(key):
+            key = key[run_heads(key)]
+    present[key.astype(np.int64, copy=False)] = True
+    return present.nonzero()[0]
+
+
+def _has_long_runs(key: Array) -> bool:
+    return len(key) > 4 * _HEAD and _LONG_RUN * int(np.count_nonzero(run_heads(key[:_HEAD]))) <= _HEAD
 
 
 def factorize_hashes(first: Array, second: Array) -> tuple[Array, Array]:
@@ -120,32 +155,37 @@ def count_pairs(major: Array, minor: Array, weights: Array | None = None) -> tup
     key += minor
     if weights is not None:
         ids, examples = factorize(key)
-        distinct, totals = key[examples], np.bincount(ids, weights, len(examples))
+        found, totals = key[examples], np.bincount(ids, weights, len(examples))
     elif is_compact(key, bound(key)):
         counts = np.bincount(key)
-        distinct = np.flatnonzero(counts > 0)
-        totals = counts[distinct]
+        found = (counts > 0).nonzero()[0]
+        totals = counts.take(found)
     else:
         key.sort()
         starts = np.flatnonzero(run_heads(key))
-        distinct, totals = key[starts], run_lengths(starts, len(key))
-    distinct_major = distinct // width
-    return distinct_major, distinct - distinct_major * width, totals
+        found, totals = key[starts], run_lengths(starts, len(key))
+    return *_unpack(found, width), totals
+
+
+def _unpack(key: Array, width: int) -> tuple[Array, Array]:
+    major = key // width
+    return major, key - major * width
 
 
 def distinct_pairs(major: Array, minor: Array) -> tuple[Array, Array]:
-    width = bound(minor)
-    if not is_compact(minor, size := bound(major) * width):
+    width, height = bound(minor), bound(major)
+    if height > 1 and width <= _LONG_RUN and _has_long_runs(major):
+        # A bit for each minor key sums up a run.
+        starts = run_heads(major).nonzero()[0]
+        bits = np.left_shift(1, minor, dtype=np.min_scalar_type(2**width - 1), casting="unsafe")
+        run, minor = _unpack(
+            np.flatnonzero(np.bitwise_or.reduceat(bits, starts)[:, None] & (1 << np.arange(width)) > 0), width
+        )
+        major = major.take(starts.take(run))
+    if not is_compact(minor, height * width):
         return count_pairs(major, minor)[:2]
-    if size <= _FEW_KEYS and len(minor) > 4 * _HEAD:
-        early = distinct_pairs(major[:_HEAD], minor[:_HEAD])
-        if len(early[0]) == size:
-            return early
-    present = np.zeros(size, bool)
-    present[np.multiply(major, width, dtype=np.int64) + minor if size > width else minor.astype(np.int64)] = (
-        True
-    )
-    return np.divmod(np.flatnonzero(present), width)
+    key = minor if height == 1 else np.multiply(major, width, dtype=np.int64) + minor
+    return _unpack(distinct(key, height * width), width)
 
 
 def scramble(key: Array, salt: int) -> Array:
@@ -161,6 +201,8 @@ def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int)
     n_codes, base = bound(codes), most_repeats + 1
     if n_codes < 63 and base**n_codes < 2**62:
         counts_as_digits = sum_runs((base ** np.arange(n_codes)).take(codes), starts)
-        return factorize(pack(group, factorize(counts_as_digits)[0]))
-    bags, _ = factorize_hashes(*(sum_runs(scramble(codes, salt), starts) for salt in (0, 1)))
-    return factorize(pack(group, bags))
+        bags, examples = factorize(counts_as_digits)
+    else:
+        bags, examples = factorize_hashes(*(sum_runs(scramble(codes, salt), starts) for salt in (0, 1)))
+    first, last = group.min(), group.max()
+    return (bags, examples) if first == last else factorize(pack(group - first, bags))

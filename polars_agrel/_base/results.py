@@ -19,6 +19,7 @@ Reasons: TypeAlias = Sequence[tuple[Array, str]]
 GROUP = "\0group"  # a name that no column of a user has
 NO_PAIRS = "no subject was rated twice"
 ONE_SUBJECT = "only one subject was rated twice"
+_SHORT_TABLE = 1000
 _NO_NOTE = pl.Series([None], dtype=pl.String)
 
 
@@ -38,12 +39,23 @@ QUANTITY = {"quantity": pl.Enum(["bias", "lower_limit", "upper_limit", "within_s
 
 
 def notes(reasons: Reasons) -> pl.Series:
-    if not any(applies.any() for applies, _ in reasons):
+    if not any(np.count_nonzero(applies) for applies, _ in reasons):
         return _NO_NOTE.new_from_index(0, len(reasons[0][0]))
     choice = np.zeros(len(reasons[0][0]), np.uint32)
     for number, (applies, _) in reversed(list(enumerate(reasons, start=1))):
         choice[applies] = number
     return pl.Series([None, *(text for _, text in reasons)], dtype=pl.String)[choice]
+
+
+def table_columns(table: Table, schema: Schema) -> list[pl.Series]:
+    """Making a Series has a fixed cost, so arrays of floats are made into one, and each is a slice of it."""
+    arrays = {
+        name: own for name in schema if isinstance(own := table[name], np.ndarray) and own.dtype == float
+    }
+    if arrays and (height := len(table[GROUP])) <= _SHORT_TABLE:
+        joined = pl.Series(np.concatenate(list(arrays.values())), nan_to_null=True)
+        table = table | {name: joined.slice(place * height, height) for place, name in enumerate(arrays)}
+    return [column(name, table[name], dtype) for name, dtype in schema.items()]
 
 
 def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:

@@ -29,8 +29,8 @@ class Batch:
     """For each item: coded, or as they are if they are measurements."""
     blanks: dict[str, Array]
     """For those of the subject's columns that have any, the rows with no id."""
-    id_styles: list[dict[str, IdStyle]]
-    """For each slice of the rows, and the subject's columns of free text."""
+    id_styles: dict[str, IdStyle]
+    """For the subject's columns of free text."""
 
     def release(self) -> None:
         """Free the rows now: Polars holds on to the batch until the last step returns."""
@@ -62,16 +62,22 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
         words = [np.concatenate(word) for word in zip(*(part.words for part in slices), strict=True)]
         tidied = [pl.concat(values) for values in zip(*(part.tidied for part in slices), strict=True)]
     ids = dict(zip(columns.subject, tidied, strict=True))
+    styles = {
+        name: IdStyle.of_slices([part.styles[name] for part in slices], ids[name])
+        for name in slices[0].styles
+    }
+    blanks = {name: _blanks(values, styles.get(name)) for name, values in ids.items()}
     if keep_ids:
-        coded["subject"] = _encode(unnamed(rows, columns.subject))
+        dictionary, codes = _encode(written)
+        coded["subject"] = Encoded(dictionary, runs.spread(codes))
     return Batch(
         runs,
         None if keep_ids else BatchKeys.of(runs, words),
         cluster_words([ids[name] for name in columns.cluster]) if columns.cluster else None,
         coded,
         ratings,
-        {name: runs.spread(mask) for name, values in ids.items() if (mask := _blanks(values)) is not None},
-        [part.styles for part in slices],
+        {name: runs.spread(mask) for name, mask in blanks.items() if mask is not None},
+        styles,
     )
 
 
@@ -90,7 +96,7 @@ class _Ids(NamedTuple):
                 joined = join_texts(values)
                 tidied[place] = texts = tidy_all(values, joined)
                 if is_free_text(columns.schema[name]):
-                    styles[name] = IdStyle.of(texts, joined if texts is values else join_texts(texts))
+                    styles[name] = IdStyle.of(joined if texts is values else join_texts(texts))
         if hashed and any(new is not old for new, old in zip(tidied, written, strict=True)):
             words = words_of(tidied)
         return cls(words, tidied, styles)
@@ -108,15 +114,18 @@ def _plain_ids(ids: pl.Series) -> pl.Series:
     return ids.fill_nan(None) if ids.dtype.is_float() else ids
 
 
-def _blanks(ids: pl.Series) -> Array | None:
-    if ids.dtype == pl.String and ids.str.len_bytes().min() == 0:
-        return (ids == "").fill_null(True).to_numpy()
+def _blanks(ids: pl.Series, style: IdStyle | None) -> Array | None:
+    if ids.dtype == pl.String and (style is None or 0 in style.lengths):
+        is_blank = (ids == "").fill_null(True)
+        return is_blank.to_numpy() if is_blank.any() else None
     return ids.is_null().to_numpy() if ids.null_count() else None
 
 
 def _encode(columns: list[pl.Series]) -> Encoded:
     dictionary, codes = encode(columns, in_order=False)
-    return Encoded([values.cast(_plain(values.dtype)) for values in dictionary], codes)
+    return Encoded(
+        [own if own.dtype.is_numeric() else own.cast(_plain(own.dtype)) for own in dictionary], codes
+    )
 
 
 def _plain(dtype: Any) -> Any:

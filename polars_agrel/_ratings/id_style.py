@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,30 +13,38 @@ from polars_agrel._arrays.segments import Array
 
 class IdStyle(NamedTuple):
     letters: frozenset[str]
-    """Those of ASCII."""
+    """Those of ASCII. Where they are all of one case, some may be listed that are not used."""
     has_other_capitals: bool
     has_leading_zeros: bool
     has_words: bool
     """Whether an id has no digit, as "Total" has none."""
-    lengths: frozenset[int]
+    lengths: frozenset[Any] = frozenset()
     """The least and the greatest."""
 
     @classmethod
-    def of(cls, ids: pl.Series, joined: bytes) -> IdStyle:
+    def of(cls, joined: bytes) -> IdStyle:
         """`joined` has all the ids, with a comma between them."""
         codes = np.frombuffer(b",".join((b"", joined, b"")), np.uint8)
         is_digit = codes - np.uint8(ord("0")) < 10
         # Unsigned bytes wrap around, so what is below the start of a range lands above its end.
         first_letter, last = ord("A") + int((codes - np.uint8(ord("A"))).min()), int(codes.max())
-        possible = map(chr, range(first_letter, min(last, ord("z")) + 1))
-        lengths = ids.str.len_bytes().drop_nulls().to_numpy()
+        letters = "".join(filter(str.isalpha, map(chr, range(first_letter, min(last, ord("z")) + 1))))
+        is_one_case = letters.islower() or letters.isupper()
         return cls(
-            frozenset(letter for letter in possible if letter.isalpha() and ord(letter) in joined),
+            frozenset(letter for letter in letters if is_one_case or ord(letter) in joined),
             last >= 128 and joined.decode().lower() != joined.lower().decode(),
             bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any()),
             _has_words(codes, is_digit),
-            frozenset((int(lengths.min()), int(lengths.max())) if len(lengths) else ()),
         )
+
+    @classmethod
+    def of_slices(cls, styles: Sequence[IdStyle], ids: pl.Series) -> IdStyle:
+        """For all of `ids`, from the style of each slice."""
+        letters, *flags = zip(*(style[:-1] for style in styles), strict=True)
+        lengths = ids.str.len_bytes()
+        capitals, zeros, words = map(any, flags)
+        ends = frozenset((lengths.min(), lengths.max())) - {None}
+        return cls(frozenset().union(*letters), capitals, zeros, words, ends)
 
 
 def _has_words(codes: Array, is_digit: Array) -> bool:

@@ -61,7 +61,7 @@ class Reading:
         rules = Rules(
             self.frame,
             [item.columns for item in self.items],
-            [style for batch in batches for style in batch.id_styles],
+            [batch.id_styles for batch in batches],
         )
         checked = []
         for item, own, (units, roster, duplicates) in zip(self.items, item_codebooks, gathered, strict=True):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.keys import distinct, factorize, is_compact, pack
 from polars_agrel._arrays.segments import Array
 
 _SAMPLE = 1024
@@ -29,7 +29,7 @@ def narrow(codes: Array, size: int) -> Array:
 
 
 def fits_numpy(dtype: pl.DataType) -> bool:
-    return dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)
+    return dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)
 
 
 def sort_key(values: pl.Series) -> Array:
@@ -63,16 +63,40 @@ def _number_hashes(hashed: Array) -> tuple[Array, Array]:
     place = (hashed >> (64 - _TABLE_BITS)).view(np.int64)
     sample_ids, examples = factorize(place[sample])
     examples = sample[examples]
-    id_at = np.zeros(1 << _TABLE_BITS, np.int32)
+    id_at = np.zeros(1 << _TABLE_BITS, np.int16)
     id_at[place[sample]] = sample_ids
     ids = id_at.take(place)
-    unseen = np.flatnonzero(hashed[examples].take(id_at).take(place) != hashed)
+    is_unseen = hashed[examples].take(id_at).take(place) != hashed
+    if not is_unseen.any():
+        return ids, examples
+    unseen, ids = np.flatnonzero(is_unseen), ids.astype(np.int64)
     new_ids, new_examples = factorize(hashed[unseen])
     ids[unseen] = len(examples) + new_ids
     return ids, np.concatenate((examples, unseen[new_examples]))
 
 
+def _encode_integers(values: pl.Series) -> Encoded | None:
+    """Integers that lie close together are their own codes, once any gaps between them are closed."""
+    if not fits_numpy(values.dtype) or values.null_count() or values.is_empty():
+        return None
+    numbers = values.to_numpy()
+    least = numbers.min()
+    size = int(numbers.max()) - int(least) + 1
+    if not is_compact(numbers, size):
+        return None
+    # Both wrap around alike, so the difference is right.
+    codes = narrow(numbers, size) - narrow(least, size)
+    present = distinct(codes, size)
+    if len(present) < size:
+        table = narrow(np.empty(size, np.int8), len(present))
+        table[present] = np.arange(len(present))
+        codes = table.take(codes)
+    return Encoded([pl.Series(values.name, present.astype(numbers.dtype) + least)], codes)
+
+
 def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
+    if len(columns) == 1 and (encoded := _encode_integers(columns[0])):
+        return encoded
     numbered = [
         _number_hashes(values.hash().to_numpy())
         if not in_order and isinstance(values.dtype, pl.String | pl.Float64 | pl.Float32)
@@ -85,8 +109,9 @@ def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
 
 
 def translate(codes: Array, table: Array) -> Array:
-    if np.array_equal(table, np.arange(len(table))):
-        return codes.astype(table.dtype, copy=False)
+    if len(table) and not np.count_nonzero(table != np.arange(first := int(table[0]), first + len(table))):
+        codes = codes.astype(table.dtype, copy=False)
+        return codes + first if first else codes
     return table.take(codes)
 
 

@@ -16,6 +16,7 @@ from polars_agrel._arrays.keys import (
     pack,
     run_heads,
     run_lengths,
+    run_starts,
     sort_order,
 )
 from polars_agrel._arrays.segments import Array
@@ -61,9 +62,8 @@ class Gathering:
         split = self.threads.map(partition.split, batches)
 
         def gather(part: int) -> list[Gathered]:
-            return self._gather(
-                Rows.concatenate([batch.pop(part) for batch in split if part in batch] or [nothing])
-            )
+            pieces = [(rows, spans[part]) for rows, spans in split if part in spans]
+            return self._gather(Rows.concatenate(*zip(*pieces, strict=True)) if pieces else nothing)
 
         parts = range(partition.n_parts)
         if partition.key == "group":
@@ -89,8 +89,10 @@ class Gathering:
 
     def _gather(self, rows: Rows) -> list[Gathered]:
         voter = rows.rater if rows.occasion is None else pack(rows.occasion, rows.rater)
-        ordering = by_subject(rows, voter)
-        starts = np.flatnonzero(ordering.heads)
+        ordering = by_subject(
+            rows, voter, any_rater_order=self.detail is Detail.COUNTS and voter is rows.rater
+        )
+        starts = run_starts(ordering.heads)
         firsts = starts if ordering.order is None else ordering.order.take(starts)
         shared = Units(
             rows.group.take(firsts).astype(np.int64),
@@ -103,9 +105,9 @@ class Gathering:
             cluster=None if rows.cluster is None else rows.cluster.take(firsts),
         )
         roster = distinct_pairs(rows.group, rows.rater)
-        is_new = ordering.heads | run_heads(shared.rater if voter is rows.rater else ordering.apply(voter))
         # The rows of one rater for one subject on one occasion share a turn. Most turns have one row.
-        turn = is_new.cumsum() if self.has_raters and not is_new.all() else None
+        has_repeats = self.has_raters and ordering.has_repeats
+        turn = (ordering.heads | run_heads(ordering.apply(voter))).cumsum() if has_repeats else None
 
         def gather(values: Array, truths: Array | None) -> Gathered:
             placed, duplicates = ordering, []
@@ -119,6 +121,7 @@ class Gathering:
             units = replace(
                 shared, value=placed.apply(values), truth=None if truths is None else placed.apply(truths)
             )
+            units.rows.starts = starts
             if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(values)).all():
                 return Gathered(self._compress(units), roster, duplicates)
             # The row is here for another item. In one large group, merging first leaves few to take out.

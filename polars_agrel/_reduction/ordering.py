@@ -18,6 +18,8 @@ from polars_agrel._reduction.rows import Rows
 
 # So many bits of a hash leave room in a sort key for the rater and the row's index.
 _SORTED_HASH_BITS = 40
+# Up to so many rows for a subject, comparing all their raters is quicker than sorting them.
+_FEW_ROWS = 16
 
 
 class Ordering(NamedTuple):
@@ -25,18 +27,25 @@ class Ordering(NamedTuple):
     """None if the rows are in order already."""
     heads: Array
     """In the new order, true at each subject's first row."""
+    has_repeats: bool
+    """Whether a rater has several rows for one subject. If so, they follow one another."""
 
     def apply(self, values: Array) -> Array:
         return values if self.order is None else values.take(self.order)
 
 
-def by_subject(rows: Rows, rater: Array) -> Ordering:
+def by_subject(rows: Rows, rater: Array, *, any_rater_order: bool) -> Ordering:
     def ordering(subject: Array) -> Ordering:
-        if is_sorted(rows.group, subject, rater):
-            return Ordering(None, run_heads(rows.group) | run_heads(subject))
+        if is_sorted(rows.group, subject):
+            heads = run_heads(rows.group) | run_heads(subject)
+            if not np.count_nonzero((rater[1:] < rater[:-1]) > heads[1:]):
+                return Ordering(None, heads, not (heads | run_heads(rater)).all())
+            if any_rater_order and _raters_plainly_differ(heads, rater):
+                return Ordering(None, heads, False)
         unit = pack(rows.group, _from_zero(subject))
         order = sort_order(pack(unit, rater))
-        return Ordering(order, run_heads(unit.take(order)))
+        heads = run_heads(unit.take(order))
+        return Ordering(order, heads, not (heads | run_heads(rater.take(order))).all())
 
     if rows.subject_check is None:
         return ordering(rows.subject)
@@ -52,6 +61,18 @@ def by_subject(rows: Rows, rater: Array) -> Ordering:
     # Numbered as they come if no subject returns later, which keeps the rows in order.
     numbers = np.arange(len(ids)) if len(examples) == len(ids) else ids
     return ordering(numbers.repeat(run_lengths(starts, len(heads))))
+
+
+def _raters_plainly_differ(heads: Array, rater: Array) -> bool:
+    """Whether each subject has a few rows, all of different raters."""
+    shares_subject = is_inner = ~heads[1:]
+    for gap in range(1, _FEW_ROWS + 1):
+        if not shares_subject.any():
+            return True
+        if (shares_subject & (rater[gap:] == rater[:-gap])).any():
+            break
+        shares_subject = shares_subject[:-1] & is_inner[gap:]
+    return False
 
 
 def _from_zero(ids: Array) -> Array:

@@ -44,24 +44,27 @@ class Partition:
     def n_parts(self) -> int:
         return len(self.edges) + 1
 
-    def split(self, rows: Rows) -> dict[int, Rows]:
-        """The rows of each part that has any."""
+    def split(self, rows: Rows) -> tuple[Rows, dict[int, slice]]:
+        """The rows in order of part, and the span of each part that has any."""
         key = rows.group if self.key == "group" else rows.subject
         edges = self.edges
         if self.key == "hash" or not is_sorted(key):
             part = self._part_numbers(key)
             order = part.argsort(kind="stable")
-            rows, key, edges = rows.reordered(order), part[order], np.arange(1, self.n_parts, dtype=np.uint8)
+            rows, key, edges = (
+                rows.reordered(order),
+                part.take(order),
+                np.arange(1, self.n_parts, dtype=np.uint8),
+            )
         cuts = [0, *key.searchsorted(edges).tolist(), len(key)]
-        return {part: rows.take(slice(a, b)) for part, (a, b) in enumerate(pairwise(cuts)) if a < b}
+        return rows, {part: slice(a, b) for part, (a, b) in enumerate(pairwise(cuts)) if a < b}
 
     def _part_numbers(self, key: Array) -> Array:
         if self.key == "group":
             return self.edges.searchsorted(np.arange(bound(key)), "right").astype(np.uint8).take(key)
         if self.key == "subject":
             return self.edges.searchsorted(key, "right").astype(np.uint8)
-        scrambled = key.astype(np.uint64)
-        scrambled *= np.uint64(0x9E3779B97F4A7C15)
+        scrambled = np.multiply(key, np.uint64(0x9E3779B97F4A7C15), dtype=np.uint64, casting="unsafe")
         scrambled >>= 65 - self.n_parts.bit_length()
         return scrambled.astype(np.uint8)
 

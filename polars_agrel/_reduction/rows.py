@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,18 +27,23 @@ class Rows(NamedTuple):
     """For each item, if there are true labels."""
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Rows]) -> Rows:
+    def concatenate(cls, parts: Sequence[Rows], spans: Sequence[slice] | None = None) -> Rows:
+        """All of each part, or one span of each."""
+        own = spans or [slice(None)] * len(parts)
+
         def joined(pieces: Sequence[Any]) -> Any:
             if isinstance(pieces[0], list):
-                return [np.concatenate(item) for item in zip(*pieces, strict=True)]
-            return None if pieces[0] is None else np.concatenate(pieces)
+                return list(map(joined, zip(*pieces, strict=True)))
+            return None if pieces[0] is None else np.concatenate(list(map(getitem, pieces, own)))
 
-        return parts[0] if len(parts) == 1 else cls._make(map(joined, zip(*parts, strict=True)))
+        return parts[0].take(own[0]) if len(parts) == 1 else cls._make(map(joined, zip(*parts, strict=True)))
 
     def reordered(self, order: Array) -> Rows:
         """In place where the arrays are our own: memory that one thread frees, another cannot reuse."""
 
         def move(values: Array) -> Array:
+            if values.itemsize == 1 and not values.any():
+                return values
             if not values.flags.writeable:
                 return values.take(order)
             values[:] = values.take(order)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import run_heads, run_lengths, scramble
+from polars_agrel._arrays.keys import run_heads, run_lengths, run_starts, scramble
 from polars_agrel._arrays.segments import Array
 from polars_agrel._reduction.encoding import fits_numpy
 
@@ -26,7 +26,7 @@ def words_of(ids: list[pl.Series]) -> list[Array]:
     if _are_exact(ids):
         numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
         return [numbers.to_numpy().astype(np.int64, copy=False)]
-    return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
+    return [_hash(ids, seed=1).view(np.int64).copy(), _hash(ids, seed=2).astype(np.uint32)]
 
 
 def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
@@ -59,7 +59,9 @@ def _hash(columns: list[pl.Series], seed: int) -> Array:
 def _changes(ids: pl.Series) -> Array:
     if fits_numpy(ids.dtype) and not ids.null_count():
         return run_heads(ids.to_numpy())
-    return np.concatenate(([True], ids[1:].ne_missing(ids[:-1]).cast(pl.UInt8).to_numpy().view(bool)))
+    later, earlier = ids.slice(1), ids.slice(0, len(ids) - 1)
+    differs = later.ne_missing(earlier) if ids.null_count() else later != earlier
+    return np.concatenate(([True], differs.cast(pl.UInt8).to_numpy().view(bool)))
 
 
 class Runs(NamedTuple):
@@ -73,7 +75,7 @@ class Runs(NamedTuple):
         """With the ids of each run."""
 
         def starts_in(ids: list[pl.Series]) -> Array:
-            return np.flatnonzero(reduce(np.logical_or, map(_changes, ids)))
+            return run_starts(reduce(np.logical_or, map(_changes, ids)))
 
         height = len(ids[0])
         if _are_exact(ids) or height < 10 * _GLANCE:

@@ -17,7 +17,8 @@ NOT_RATED = -1
 
 @dataclass
 class Units:
-    """Units are sorted by group. Their ratings follow one another, sorted by occasion and then rater."""
+    """Units are sorted by group. Their ratings follow one another, sorted by occasion and then rater,
+    except under `Detail.COUNTS`."""
 
     # For each unit
     group: Array
@@ -114,7 +115,8 @@ class Units:
             return self, np.arange(0)
         parts = (self.occasion, self.truth, self.rater, self.value) if by_rater else (self.value,)
         # Keys may not be negative, and a rating or a true label that is missing is -1.
-        codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
+        keys = [p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None]
+        codes = pack(*keys) if by_rater else keys[0]
         apart = self.group if self.cluster is None else pack(self.group, factorize(self.cluster)[0])
         ids, examples = factorize_bags(apart, self.starts, codes, int(self.size.max()))
         merged = self.take(examples)

@@ -1,0 +1,70 @@
+"""The shortcuts for long arrays, against plain definitions."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_agrel as agrel
+from polars_agrel._arrays import keys
+from polars_agrel._reduction.encoding import encode, translate
+
+LONG = 20_000
+
+
+@pytest.mark.parametrize("width", [1, 7, 8, 9, 32, 33, 5000])
+@pytest.mark.parametrize("run", [1, 50, 3000, LONG])
+def test_distinct_pairs(width, run):
+    random = np.random.default_rng(width)
+    major = random.integers(40, size=LONG).repeat(run)[:LONG] if run < 100 else np.arange(LONG) // run
+    minor = np.minimum(random.geometric(0.6, LONG) - 1, width - 1).astype(np.int16)
+    minor[-1] = width - 1
+    found = keys.distinct_pairs(major.astype(np.int8), minor)
+    assert list(zip(*found, strict=True)) == sorted(set(zip(major, minor, strict=True)))
+
+
+@pytest.mark.parametrize("lengths", [[4] * 1000, [4] * 998 + [3, 5], [1] * 3000, [3000], [2, 1], []])
+def test_runs(lengths):
+    owner = np.arange(len(lengths)).repeat(lengths)
+    starts = keys.run_starts(keys.run_heads(owner))
+    assert keys.run_lengths(starts, len(owner)).tolist() == lengths
+    if lengths:
+        values = np.arange(1, len(owner) + 1)
+        assert (keys.sum_runs(values.copy(), starts) == np.bincount(owner, values)).all()
+
+
+@pytest.mark.parametrize("in_runs", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "choices"),
+    [
+        (pl.Int8, [-128, 0, 127]),
+        (pl.UInt8, [100, 227, 228]),
+        (pl.Int16, list(range(-64, 64))),
+        (pl.Int64, [-(2**63), 2 - 2**63]),
+        (pl.Int64, [-(2**63), 2**63 - 1]),
+        (pl.UInt64, [2**64 - 300, 2**64 - 1]),
+        (pl.Int32, list(range(1000, 41_000, 2))),
+    ],
+)
+def test_integers_are_encoded_in_order(dtype, choices, in_runs):
+    picks = np.random.default_rng(0).integers(len(choices) - 1, size=LONG)
+    picks = [*(np.sort(picks) if in_runs else picks), len(choices) - 1]
+    values = pl.Series([choices[pick] for pick in picks], dtype=dtype)
+    (dictionary,), codes = encode([values])
+    assert dictionary.equals(values.unique().sort(), check_dtypes=True)
+    assert dictionary[codes.astype(np.int64)].equals(values)
+
+
+@pytest.mark.parametrize("table", [[0, 1, 2], [-1, 0, 1], [125, 126, 127], [0, 2, 1]])
+def test_translation(table):
+    codes, table = np.array([2, 0, 1, 1], np.int16), np.array(table, np.int8)
+    assert translate(codes, table).tolist() == table[codes].tolist()
+
+
+@pytest.mark.parametrize("size", [3, 16, 17, 18, 40])
+def test_a_repeat_is_found_among_raters_in_any_order(size):
+    raters = np.tile(np.arange(size)[::-1], 3)
+    frame = pl.DataFrame({"subject": np.arange(3).repeat(size), "rater": raters, "rating": raters % 2})
+    assert agrel.fleiss_kappa(frame).equals(agrel.fleiss_kappa(frame.sort("subject", "rater")))
+    frame[2 * size - 1, "rater"] = size - 1
+    with pytest.raises(agrel.AgrelError, match=f"1 extra in all.: subject 1 by rater {size - 1}"):
+        agrel.fleiss_kappa(frame)
