@@ -66,7 +66,7 @@ def _evaluate(read: Callable[..., Groups], call: Call, inputs: list[pl.Series]) 
             "the ratings and the other columns differ in length within a group; filter the frame, or "
             "make ratings null with `pl.when(...).then(...)`"
         )
-    ratings, *others = (values.filter(sizes[0] > 0).explode() for values in lists)
+    ratings, *others = (values.filter(sizes[0] > 0).explode(empty_as_null=False) for values in lists)
     roles: dict[str, list[pl.Series]] = {}
     for part in _fields(others[0]) if others else ():
         roles.setdefault(part.name.split()[0], []).extend(_fields(part))

@@ -129,7 +129,7 @@ def unnested(query: pl.LazyFrame) -> pl.LazyFrame:
         # Two columns may hold the same statistic, of different ratings.
         origin = [pl.lit(name).alias("result")] if len(nested) > 1 and "result" not in schema else []
         own = pl.selectors.by_name(name)
-        rows = query.explode(own) if isinstance(schema[name], pl.List) else query
+        rows = query.explode(own, empty_as_null=True) if isinstance(schema[name], pl.List) else query
         parts.append(rows.select(others, *origin, own.struct.unnest()))
     return pl.concat(parts, how="diagonal_relaxed")
 
