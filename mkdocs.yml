@@ -1,33 +1,42 @@
 site_name: polars-agrel
 theme: readthedocs
+extra_css: [manual.css]
 strict: true
-exclude_docs: examples/
+exclude_docs: examples/*.py
 validation:
   anchors: warn
   omitted_files: warn
 nav:
-  - Quick start: index.md
-  - Choosing a statistic: choosing.md
-  - What does your study look like?: designs.md
-  - Planning a study: planning.md
-  - Where raters disagree: categories.md
-  - Annotation projects: annotation.md
-  - Measurements: measurements.md
-  - Repeated readings: replicates.md
-  - A multi-site study: tutorial.md
-  - Reporting a study: reporting.md
-  - Input rules and limits: input.md
-  - Sheets, counts and cross tables: shapes.md
-  - Intervals: intervals.md
-  - Intervals for measurements: measurement-intervals.md
-  - Expressions, selectors and items: columns.md
-  - Pipelines: pipelines.md
-  - Spark: spark.md
-  - Coming from other tools: migrating.md
-  - Statistics and sources: statistics.md
-  - Performance: performance.md
-  - API reference: api.md
-  - Architecture: architecture.md
+  - Starting:
+      - Quick start: index.md
+      - Choosing a statistic: choosing.md
+      - Study designs: designs.md
+      - Coming from other tools: migrating.md
+  - Tutorials:
+      - From a sheet to a table: clinical.md
+      - A multi-site study: tutorial.md
+      - An annotation project: annotation.md
+  - Your data:
+      - Sheets, counts and cross tables: shapes.md
+      - Columns and items: columns.md
+      - Input rules and limits: input.md
+  - A study:
+      - Planning a study: planning.md
+      - Where raters disagree: categories.md
+      - Measurements: measurements.md
+      - Repeated readings: replicates.md
+      - Reporting a study: reporting.md
+  - Production:
+      - Pipelines: pipelines.md
+      - Spark: spark.md
+      - Performance: performance.md
+  - Methods and evidence:
+      - Statistics and sources: statistics.md
+      - Intervals for categories: intervals.md
+      - Intervals for measurements: measurement-intervals.md
+  - Reference:
+      - API reference: api.md
+      - Architecture: architecture.md
 markdown_extensions:
   - pymdownx.superfences
 plugins:
@@ -43,3 +52,4 @@ plugins:
             show_source: false
             show_root_heading: true
             separate_signature: true
+            heading_level: 3

@@ -3,11 +3,14 @@
 import contextlib
 import io
 import re
+import shutil
 from pathlib import Path
 
 import polars as pl
 
 ROOT = Path(__file__).parents[1]
+_FILES = "docs/examples"
+"""Examples read these as they would in a clone."""
 _EXAMPLE = re.compile(
     r"^```python\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```\n)?", re.MULTILINE
 )
@@ -15,6 +18,8 @@ _EXAMPLE = re.compile(
 
 def run_examples(page, **names):
     """Each example's printed output, and the output that the page shows below it."""
+    if not Path(_FILES).exists():
+        shutil.copytree(ROOT / _FILES, _FILES)
     with pl.Config(
         tbl_formatting="ASCII_MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True
     ):

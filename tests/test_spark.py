@@ -166,7 +166,8 @@ def test_what_spark_cannot_run(spark, statistic, by, cause):
         on_spark(spark, RATINGS, statistic, by=by)
 
 
-def test_the_manuals_page(spark, tmp_path):
+def test_the_manuals_page(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
     ratings = RATINGS.with_columns(study=1).filter(pl.col("site") != "tiny")
     ratings.write_parquet(path := tmp_path / "ratings.parquet")
     n_low = (ratings.agrel.fleiss_kappa(by="site", weights="quadratic")["ci_lower"] < 0.6).sum()

@@ -44,7 +44,7 @@ def rater_accuracy(
     DataFrame or LazyFrame
         A row for each group and `rater`: the accuracy as `estimate` with `ci_lower` and `ci_upper`;
         `macro_f1`, the mean F1 of the categories that were true or that the rater gave; Cohen's `kappa` with
-        the truth; `n_subjects`, which includes `n_unanswered`; and `note`.
+        the truth; `n_subjects`, which includes `n_unanswered`; `note` and `description`.
 
     References
     ----------

@@ -46,9 +46,9 @@ def accuracy(
     Returns
     -------
     DataFrame or LazyFrame
-        The keys, `estimate` with `ci_lower` and `ci_upper`, its denominator `n_subjects`, `n_unanswered`
-        and `note`. `n_unanswered` counts the subjects with a true label where this rater's row has no
-        rating; they are in no estimate.
+        A row for each group, `rater`, `category` and `measure`: `estimate`, from 0 to 1, with `ci_lower` and
+        `ci_upper`, its denominator `n_subjects`, `n_unanswered`, `note` and `description`. `n_unanswered`
+        counts the subjects with a true label where this rater's row has no rating; they are in no estimate.
 
     References
     ----------

@@ -75,7 +75,7 @@ def compare(
     DataFrame or LazyFrame
         A row for each group of `by`: the difference as `estimate`, with `ci_lower`, `ci_upper`, `se` and
         `p_value`; the two sides as `group_a`, `group_b`, `estimate_a` and `estimate_b`; `note` and
-        `description`.
+        `description`. `cluster` adds `n_clusters`.
 
     References
     ----------

@@ -63,6 +63,7 @@ def heterogeneity(
     DataFrame or LazyFrame
         A row for each group of `by`: the mean as `estimate`, with `ci_lower` and `ci_upper`; the test as
         `q`, `df` and `p_value`; `i_squared`, `tau_squared`, `n_groups`, `note` and `description`.
+        `cluster` adds `n_clusters`.
 
     References
     ----------
