@@ -116,8 +116,9 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     monkeypatch.setattr(subject_keys, "_GLANCE", 4)
     monkeypatch.setattr(subject_keys, "_CACHED_TEXTS", 40)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
+    assert_same(call(frame, **options), want, 1e-7)
     with pl.Config(streaming_chunk_size=43):
-        assert_same(call(frame, **options), want, 1e-7)
+        assert_same(call(frame.lazy(), **options).collect(), want, 1e-7)
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

@@ -68,3 +68,17 @@ def test_a_repeat_is_found_among_raters_in_any_order(size):
     frame[2 * size - 1, "rater"] = size - 1
     with pytest.raises(agrel.AgrelError, match=f"1 extra in all.: subject 1 by rater {size - 1}"):
         agrel.fleiss_kappa(frame)
+
+
+@pytest.mark.parametrize("prefix", ["", "patient é", "é"])
+@pytest.mark.parametrize("longest", [3, 12])
+def test_texts_are_encoded_in_order(prefix, longest):
+    random = np.random.default_rng(longest)
+    letters = ["\0", "a", "b", "é", "è", "\U0001f600"]
+    texts = [
+        prefix + "".join(letters[pick] for pick in random.integers(6, size=random.integers(longest + 1)))
+        for _ in range(5000)
+    ]
+    (dictionary,), codes = encode([pl.Series(texts)])
+    assert dictionary.to_list() == sorted(set(texts))
+    assert dictionary[codes.astype(np.int64)].to_list() == texts

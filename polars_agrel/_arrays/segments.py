@@ -46,15 +46,25 @@ class Segments:
             return self._indicator @ values
         if values.dtype.kind == "c":
             return self.sum(values.real) + 1j * self.sum(values.imag)
-        if len(values) >= _MANY_ITEMS and self._is_sorted:
+        if len(values) >= _MANY_ITEMS:
             # `bincount` stalls when one item after another goes to the same total.
-            if self._common_length:
+            if self._long_runs is not None:
+                starts, ids = self._long_runs
+                return np.bincount(ids, np.add.reduceat(values, starts, dtype=float), self.n)
+            if self._is_sorted and self._common_length:
                 return values.reshape(self.n, -1) @ np.ones(self._common_length)
-            if len(values) >= _LONG_SEGMENT * self.n:
-                totals, filled = np.zeros(self.n), self.lengths > 0
-                totals[filled] = np.add.reduceat(values, self.starts[filled], dtype=float)
-                return totals
         return np.bincount(self.ids, values, self.n).astype(float, copy=False)
+
+    @cached_property
+    def _long_runs(self) -> tuple[Array, Array] | None:
+        """Where items of one segment follow each other at length: the start and the segment of each run."""
+        if len(self.ids) < _LONG_SEGMENT * self.n:
+            return None
+        changes = self.ids[1:] != self.ids[:-1]
+        if _LONG_SEGMENT * int(np.count_nonzero(changes)) > len(changes):
+            return None
+        starts = np.concatenate(([0], np.flatnonzero(changes) + 1))
+        return starts, self.ids.take(starts)
 
     @cached_property
     def _is_sorted(self) -> bool:
@@ -164,6 +174,13 @@ class _Consecutive(Segments):
     @cached_property
     def ids(self) -> Array:  # type: ignore[override]
         return np.arange(self.n).repeat(self.lengths)
+
+    @cached_property
+    def _long_runs(self) -> tuple[Array, Array] | None:
+        if self.lengths.sum() < _LONG_SEGMENT * self.n:
+            return None
+        filled = np.flatnonzero(self.lengths)
+        return self.starts.take(filled), filled
 
 
 def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:

@@ -77,6 +77,11 @@ def stack(tables: Sequence[Table]) -> Table:
 def interleave(key: str, tables: Mapping[str, Table]) -> Table:
     """Tables with a row for each group, as one table sorted by group and then by `key`."""
     parts = list(tables.values())
-    n_groups = len(parts[0][GROUP])
-    stacked = stack(parts) | {key: pl.Series(list(tables))[np.arange(len(parts)).repeat(n_groups)]}
-    return take(stacked, np.arange(len(parts) * n_groups).reshape(len(parts), n_groups).T.ravel())
+    places = np.arange(len(parts[0][GROUP]))[:, None] + np.arange(len(parts)) * len(parts[0][GROUP])
+    rows = pl.Series(places.astype(np.uint32).ravel())
+
+    def woven(pieces: list[Any]) -> Any:
+        return pl.concat(pieces)[rows] if isinstance(pieces[0], pl.Series) else np.array(pieces).T.ravel()
+
+    names = pl.Series(list(tables))[np.tile(np.arange(len(parts), dtype=np.uint32), len(places))]
+    return {name: woven([part[name] for part in parts]) for name in parts[0]} | {key: names}

@@ -13,7 +13,7 @@ def _once_each(function: Callable[..., Array], share: float | Array, *degrees: A
     """Quantiles are slow, and groups mostly share their degrees of freedom."""
     if len(degrees[0]) < 16 or np.ndim(share):
         return function(*degrees, share)
-    if all((df == df[0]).all() for df in degrees):
+    if not any(np.count_nonzero(df != df[0]) for df in degrees):
         return function(*(df[:1] for df in degrees), share).repeat(len(degrees[0]))
     key = degrees[0] if len(degrees) == 1 else degrees[0] + 1j * degrees[1]
     _, examples, ids = np.unique(key, return_index=True, return_inverse=True)

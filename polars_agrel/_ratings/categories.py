@@ -82,7 +82,7 @@ def _match_declared(scale: Scale, values: pl.Series, declared: pl.Series) -> Arr
 
 def _read_numbers(scale: Scale, values: pl.Series) -> tuple[pl.Series, Array]:
     rated = ~np.isnan(scale.measure(values))
-    (labels,), rated_codes = encode([values[np.flatnonzero(rated)]])
+    (labels,), rated_codes = encode([values if rated.all() else values.filter(rated)])
     if scale.kind in ("labels", "classes", "grades") and labels.dtype.is_float():
         _require_discrete(scale, labels.to_numpy())
         _reject_lookalikes(scale, [value for value in labels.to_list() if abs(value) < 1e14])

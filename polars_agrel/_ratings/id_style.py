@@ -33,7 +33,7 @@ class IdStyle(NamedTuple):
         return cls(
             frozenset(letter for letter in letters if is_one_case or ord(letter) in joined),
             last >= 128 and joined.decode().lower() != joined.lower().decode(),
-            bool(((codes[1:-1] == ord("0")) & (is_digit[2:] > is_digit[:-2])).any()),
+            _has_leading_zeros(codes, is_digit),
             _has_words(codes, is_digit),
         )
 
@@ -45,6 +45,12 @@ class IdStyle(NamedTuple):
         capitals, zeros, words = map(any, flags)
         ends = frozenset((lengths.min(), lengths.max())) - {None}
         return cls(frozenset().union(*letters), capitals, zeros, words, ends)
+
+
+def _has_leading_zeros(codes: Array, is_digit: Array) -> bool:
+    is_leading = codes[1:-1] == ord("0")
+    is_leading &= is_digit[2:]
+    return bool(np.greater(is_leading, is_digit[:-2], out=is_leading).any())
 
 
 def _has_words(codes: Array, is_digit: Array) -> bool:

@@ -43,11 +43,12 @@ def comparable(names: pl.Series) -> pl.Series:
         return names.fill_nan(None) if names.dtype.is_float() else names
     if len(names) <= _FEW_NAMES:
         return pl.Series([tidy(name) for name in names.to_list()], dtype=pl.String)
-    return tidy_all(names.cast(pl.String)).replace("", None)
+    texts = tidy_all(names if names.dtype == pl.String else names.cast(pl.String))
+    return texts.replace("", None) if (texts == "").any() else texts
 
 
 def _as_spelt(names: pl.Series, keys: pl.Series, found: pl.Series) -> pl.Series:
-    if not is_text(keys.dtype) or keys.equals(found):
+    if not is_text(keys.dtype) or keys is found or keys.equals(found):
         return names
     shown = spellings(found.unique().to_list())
     if isinstance(names.dtype, pl.Enum):

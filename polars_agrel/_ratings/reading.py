@@ -48,7 +48,8 @@ class Reading:
         roles = [item.columns for item in self.items]
         keep_ids, measured = self.detail is Detail.SUBJECT_IDS, self.items[0].scale.kind == "measurements"
         read = partial(read_batch, items=roles, keep_ids=keep_ids, measured=measured)
-        return Batches(self.frame, {name: own.schema[name] for own in roles for name in own.needed}, read)
+        schema = {name: own.schema[name] for own in roles for name in own.needed}
+        return Batches(self.frame, schema, read, self.threads)
 
     def ratings(self, batches: list[Batch]) -> list[Ratings]:
         """For each item."""
@@ -56,7 +57,9 @@ class Reading:
         for place, item in enumerate(self.items):
             with about_item(item.name):
                 item_codebooks.append(ItemCodebook.read(batches, place, item.scale))
-        rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
+        rows = self.threads.map(
+            lambda number: self._rows(codebook, item_codebooks, batches[number], number), range(len(batches))
+        )
         gathered = Gathering(self.detail, self.columns.rater is not None, self.threads).run(rows)
         rules = Rules(
             self.frame,

@@ -22,6 +22,10 @@ def resolve_columns(frame: Frame, /, **arguments: Names | None) -> tuple[Frame, 
     a plain column of this call or an earlier expression has that name: then `_` and the argument follow.
     """
     schema = schema_of(frame)
+    if all(given is None or (isinstance(given, str) and given in schema) for given in arguments.values()):
+        return frame, {
+            argument: [given] if isinstance(given, str) else [] for argument, given in arguments.items()
+        }
     found = {
         argument: [(part, _output_names(frame, schema, argument, part)) for part in _parts(argument, given)]
         for argument, given in arguments.items()

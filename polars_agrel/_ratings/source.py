@@ -110,7 +110,7 @@ class Source(Generic[Frame]):
 
         def frame_of(ratings: Ratings) -> pl.DataFrame:
             table = compute(ratings)
-            return pl.DataFrame(
+            first, *rest = (
                 [
                     column(name, names[table[GROUP]], self.columns.schema[name])
                     for name, names in zip(keys, ratings.groups, strict=False)
@@ -118,6 +118,7 @@ class Source(Generic[Frame]):
                 + table_columns(table, schema)
                 + [text.new_from_index(0, len(table[GROUP])) for text in words.values()]
             )
+            return first.to_frame().hstack(rest)
 
         def assemble(ratings: Ratings) -> pl.DataFrame:
             if check is not None:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 from typing import Generic, TypeVar
 
 import polars as pl
 
 from polars_agrel._base.results import Schema
 from polars_agrel._base.vocabulary import AnyFrame
+from polars_agrel._reduction.threads import Threads, even_count
 
-# A DataFrame this short is one batch, and the query engine would only add its start-up time.
-ONE_BATCH = 100_000
+# A DataFrame is cut into batches of up to so many rows, longer than the query engine's and so cheaper.
+ONE_BATCH = 400_000
 # Shorter batches are passed on as they are and read together, because each has a fixed cost.
 LEAST_BATCH = 500
 
@@ -25,11 +27,15 @@ class Batches(Generic[_Batch]):
     schema: Schema
     """Of the columns to read."""
     read: Callable[[pl.DataFrame], _Batch]
+    threads: Threads
 
     def collect(self) -> list[_Batch]:
         """At least one, even of an empty frame."""
-        if isinstance(self.frame, pl.DataFrame) and self.frame.height <= ONE_BATCH:
-            return [self.read(self.frame)]
+        if isinstance(self.frame, pl.DataFrame):
+            if self.frame.height <= ONE_BATCH:
+                return [self.read(self.frame)]
+            length = ceil(self.frame.height / even_count(self.frame.height, ONE_BATCH))
+            return self.threads.map(self.read, list(self.frame.iter_slices(length)))
         return self._all_read(self._streamed().collect(engine="streaming"))
 
     def then(self, finish: Callable[[list[_Batch]], pl.DataFrame], schema: Schema) -> pl.LazyFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from polars_agrel._arrays.segments import Array
 
 _SAMPLE = 1024
 _TABLE_BITS = 13
+_LEADING_BYTES = np.array([2**64 - 256 ** (8 - n) for n in range(9)], np.uint64)
 
 Dictionary = list[pl.Series]
 """Distinct combinations of values, as one Series for each column."""
@@ -33,7 +35,7 @@ def fits_numpy(dtype: pl.DataType) -> bool:
 
 
 def sort_key(values: pl.Series) -> Array:
-    """Small non-negative integers in the order of the physical values, null first."""
+    """Non-negative integers in the order of the physical values, null first."""
     if values.null_count() == len(values):
         return np.zeros(len(values), np.int64)
     physical = values if values.dtype.is_integer() or values.dtype.is_nested() else values.to_physical()
@@ -48,7 +50,24 @@ def sort_key(values: pl.Series) -> Array:
         if -(2**62) < least <= int(numbers.max()) < 2**62:
             key = np.subtract(numbers, least, dtype=np.int64, casting="unsafe")
             return (key + 1) * physical.is_not_null().to_numpy() if has_nulls else key
+    if physical.dtype == pl.String and len(physical) > _SAMPLE and not physical.null_count():
+        return _text_key(physical)
     return physical.rank("dense").fill_null(0).to_numpy()
+
+
+def _text_key(texts: pl.Series) -> Array:
+    """Numbers sort far faster than text, so text is compared only where eight bytes leave a tie."""
+    shared = len(commonprefix([str(texts.min()).encode(), str(texts.max()).encode()]))  # noqa: RUF071
+    lengths = texts.str.len_bytes().to_numpy().astype(np.int64)
+    joined = texts.str.join("").cast(pl.Binary).item() + bytes(8)
+    eight_from = np.ndarray(len(joined) - 7, ">u8", joined, strides=1)
+    word = eight_from[lengths.cumsum() - lengths + shared].astype(np.uint64)
+    word &= _LEADING_BYTES.take(lengths - shared, mode="clip")
+    key, _ = factorize(word)
+    tied = np.flatnonzero(np.bincount(key).take(key) > 1)
+    within_tie = np.zeros(len(key), np.int64)
+    within_tie[tied] = texts[tied].rank("dense").to_numpy()
+    return pack(key, within_tie)
 
 
 def _number_hashes(hashed: Array) -> tuple[Array, Array]:
@@ -80,6 +99,8 @@ def _encode_integers(values: pl.Series) -> Encoded | None:
     if not fits_numpy(values.dtype) or values.null_count() or values.is_empty():
         return None
     numbers = values.to_numpy()
+    if len(numbers) <= _SAMPLE and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
+        return Encoded([values], narrow(np.arange(len(numbers)), len(numbers)))
     least = numbers.min()
     size = int(numbers.max()) - int(least) + 1
     if not is_compact(numbers, size):

@@ -26,7 +26,7 @@ def words_of(ids: list[pl.Series]) -> list[Array]:
     if _are_exact(ids):
         numbers = ids[0].fill_null(ids[0].min() or 0) if ids[0].null_count() else ids[0]
         return [numbers.to_numpy().astype(np.int64, copy=False)]
-    return [_hash(ids, seed=1).view(np.int64).copy(), _hash(ids, seed=2).astype(np.uint32)]
+    return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
 
 
 def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from itertools import pairwise
+from math import ceil
 from threading import Event
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.segments import blocks
 from polars_agrel._base.progress import STOP_SIGNALS
 from polars_agrel._reduction.units import Units
 
-# Groups are worked on in blocks of about this many ratings, side by side.
-RATINGS_PER_BLOCK = 260_000
+# Groups are worked on in blocks of up to about this many ratings, side by side.
+RATINGS_PER_BLOCK = 150_000
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -45,10 +46,20 @@ class Threads:
                 pool.shutdown(cancel_futures=True)
 
 
+def even_count(total: int, most: int) -> int:
+    """Into how many equal pieces to cut, so that a thread is not left to do the last one alone."""
+    return 2 * ceil(total / (2 * most))
+
+
 def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
-    if n_groups == 1 or len(units.value) <= RATINGS_PER_BLOCK:
+    # Measurements need half the working memory of labels.
+    total, most = len(units.value), RATINGS_PER_BLOCK * (2 if units.value.dtype.kind == "f" else 1)
+    if n_groups == 1 or total <= most:
         return [slice(0, n_groups)]
-    return list(blocks(np.bincount(units.group, units.size, n_groups), RATINGS_PER_BLOCK))
+    n_blocks = even_count(total, most)
+    first_units = units.starts.searchsorted(np.arange(1, n_blocks) * total // n_blocks, "right") - 1
+    edges = np.unique([0, *units.group[first_units], n_groups]).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _result(future: Future[_Result]) -> _Result:
