@@ -17,9 +17,10 @@ from polars_agrel._arrays.laplacian import stacks
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
+from polars_agrel.continuous._equations import BORDER, factor_ratios, is_out_of_reach, penalise
 from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale, minimise
-from polars_agrel.continuous._reml import LEAST_RATIO, MOST_RATIO, effects_and_bases, penalise
+from polars_agrel.continuous._reml import effects_and_bases
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -62,7 +63,7 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
             )
             best = minimise(likelihood.deviance, guess[stack], least_df[stack], _FEW_DEGREES)
             variances[:, stack] = likelihood.variances(best.point)
-            failed[stack] = ~best.converged | likelihood.is_out_of_reach(best.point)
+            failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
             bar.update(len(stack))
     return np.array([*design.unswapped(*variances[:3]), variances[3]]), failed
 
@@ -219,9 +220,6 @@ class _Likelihood:
         self.df = sums.n_cells + within.df - 1
         self._report = report
 
-    def is_out_of_reach(self, point: Array) -> Array:
-        return self.has_panels & (from_search_scale(point[:, :2]).min(axis=1) > MOST_RATIO)
-
     def deviance(self, point: Array, rows: Array) -> Array:
         self._report(0)
         return self._fit(point, rows)[0]
@@ -237,8 +235,7 @@ class _Likelihood:
     def _fit(self, point: Array, rows: Array) -> tuple[Array, Array]:
         """The deviance and the unit of variance, which have a meaning only in these rows."""
         sums, ratios = self.sums, from_search_scale(point)
-        ratios[self.is_out_of_reach(point), 1] = MOST_RATIO
-        absorbed, kept = ((ratios[:, :2] + np.array([0, LEAST_RATIO])) / self.per_level).T
+        absorbed, kept = (factor_ratios(point, self.has_panels) / self.per_level).T
         error = 1 / (1 + ratios[:, 2])
         interaction, residual = ratios[:, 2] * error, self.per_cell * error
 
@@ -250,7 +247,9 @@ class _Likelihood:
         pivots = np.ones((len(point), sums.width - 1))
         system = _equations(matrix[chosen])
         system[:, -1, -1] += self.within.sum_sq[chosen] / residual[chosen]
-        penalise(system, self.effect[chosen], kept[chosen], self.per_level[chosen, 1])
+        effect, diagonal = self.effect[chosen], np.einsum("gii->gi", system)[:, :-BORDER]
+        pull = (system[:, :-2, :-2] @ effect[:, :, None])[:, :, 0]
+        penalise(diagonal, system[:, -BORDER:], pull, effect, kept[chosen], self.per_level[chosen, 1])
         pivots[chosen] = cholesky.pivots(system)
 
         of_class = np.log(inflation) - sums.kinds.sum(sums.kind_count * np.log(weight))
@@ -258,8 +257,7 @@ class _Likelihood:
         determinants = (
             sums.classes.sum(sums.class_count * of_class)
             + self.within.df * np.log(residual)
-            + (n_kept - 1) * np.log(kept)
-            - np.log(1 / kept + n_kept)
+            + n_kept * np.log(kept)
             + np.log(pivots[:, :-1]).sum(axis=1)
         )
         return determinants + self.df * np.log(squares / self.within.sum_sq), squares / self.df
@@ -270,8 +268,7 @@ def _equations(matrix: Array) -> Array:
     n_kept = matrix.shape[1] - 3
     remainder, mean, base = n_kept, n_kept + 1, n_kept + 2
     system, lower = np.zeros((len(matrix), n_kept + 2, n_kept + 2)), matrix[:, :n_kept, :n_kept]
-    # The kept effects' sum is confounded with the mean, so penalising it only helps the conditioning.
-    system[:, :n_kept, :n_kept] = np.where(np.tri(n_kept, dtype=bool), lower, lower.transpose(0, 2, 1)) + 1
+    system[:, :n_kept, :n_kept] = np.where(np.tri(n_kept, dtype=bool), lower, lower.transpose(0, 2, 1))
     system[:, -2, :n_kept], system[:, -2, -2] = matrix[:, mean, :n_kept], matrix[:, mean, mean]
     system[:, -1, :n_kept] = matrix[:, remainder, :n_kept] + matrix[:, base, :n_kept]
     system[:, -1, -2] = matrix[:, mean, remainder] + matrix[:, base, mean]

@@ -7,7 +7,8 @@ import pytest
 from helpers import assert_close, assert_same, long, random_measurements
 from scipy import linalg, optimize
 
-from polars_agrel._arrays import cholesky
+from polars_agrel import datasets
+from polars_agrel._arrays import cholesky, elimination
 from polars_agrel.continuous import _newton as newton
 
 TWO_PEAKS = [
@@ -97,6 +98,27 @@ def test_factorising_by_panels_changes_nothing(monkeypatch):
     assert_same(frame.agrel.anova(), want, 1e-6)
 
 
+def sparse_crowds(pool):
+    frame = datasets.simulate(n_subjects=90, n_raters=3, n_sites=3, rater_pool=pool, rng=pool)
+    random = np.random.default_rng(pool)
+    effects = sum(random.normal(0, 2, 999)[frame[name].to_numpy()] for name in ("subject", "rater"))
+    return frame.with_columns(rating=effects + random.normal(size=frame.height))
+
+
+@pytest.mark.parametrize("pool", [80, 200])
+def test_a_sparse_crowd_is_fitted_at_the_peak_of_the_dense_likelihood(pool, monkeypatch):
+    frame = sparse_crowds(pool)
+    result = frame.agrel.anova(by="site")
+    site = frame.filter(site=frame["site"][-1])
+    found = result["variance"].tail(3).to_numpy()
+    assert_close(site.agrel.anova()["variance"], found, 1e-9)
+    # The curvature is about 100, so a variance that is out by 1e-5 of itself would make this difference.
+    for step in np.exp(1e-4 * np.eye(3)):
+        assert abs(oracle.reml_deviance(site, found * step) - oracle.reml_deviance(site, found / step)) < 2e-7
+    monkeypatch.setattr(elimination, "_NARROW", 1000)
+    assert_same(frame.agrel.anova(by="site"), result, 1e-6)
+
+
 def test_the_one_way_fit_finds_its_higher_peak():
     frame = long(
         [
@@ -116,7 +138,7 @@ def test_the_one_way_fit_finds_its_higher_peak():
 @pytest.mark.parametrize(
     "offset",
     [
-        1e8 * (pl.col("subject") + pl.col("rater")),
+        *(step * (pl.col("subject") + pl.col("rater")) for step in (1e4, 1e5, 1e7, 1e8)),
         *(gap * (pl.col("rater") > 50) for gap in (1e7, 1e9)),
     ],
 )

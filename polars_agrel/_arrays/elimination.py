@@ -1,0 +1,143 @@
+"""Determinants of sparse positive definite matrices whose values change while their pattern stays.
+
+Unknowns with few neighbours are eliminated first, in rounds of those that do not touch each other, by a
+plan made once. What is left of each matrix, its core, is factorised as a dense one.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_agrel._arrays import cholesky
+from polars_agrel._arrays.keys import scramble, sort_order
+from polars_agrel._arrays.segments import Array, Segments
+
+# A core this narrow is factorised in less time than a round takes.
+_NARROW = 64
+# An unknown is cheaper to eliminate than to keep in a core that is this many times wider than its column.
+_SPARSITY = 10
+# These two bound the size of the plan.
+_MOST_NEIGHBOURS = 40
+_MOST_ROUNDS = 10
+
+
+def common_widths(widths: Array) -> Array:
+    """Wide ones are rounded up, so that more share a stack. The first round removes the idle unknowns."""
+    step = 1 << (np.log2(np.maximum(widths, _NARROW)).astype(np.int64) - 2)
+    return np.where(widths > _NARROW, -(-widths // step) * step, widths)
+
+
+class _Round(NamedTuple):
+    """The entries in the columns of some pivots. Each two entries of a column change a target."""
+
+    entries: Array
+    pivot_of_entry: Array
+    first: Array
+    second: Array
+    targets: Array
+
+
+class Elimination:
+    """For `n` matrices of one `width`, whose unknowns are numbered across the stack.
+
+    `row` and `column` list the entries below the diagonals, each once. The last row of a matrix is full.
+    """
+
+    def __init__(self, n: int, width: int, row: Array, column: Array) -> None:
+        self._shape, self._rounds = (n, width), list[_Round]()
+        self._is_left = np.ones(n * width, bool)
+        # Values are stored in slots: the diagonals, the given entries, and then those that fill in.
+        self._row, self._column, self._slot = row, column, n * width + np.arange(len(row))
+        self._n_slots = n * width + len(row)
+        slot_at = None
+        while len(self._rounds) < _MOST_ROUNDS and (is_chosen := self._choose()).any():
+            if slot_at is None:
+                slot_at = np.zeros(n * width**2, np.int32)
+                slot_at[row * width + column % width] = self._slot
+            self._rounds.append(self._eliminate(is_chosen, slot_at))
+        self._lay_out_cores()
+
+    def _choose(self) -> Array:
+        """The cheap unknowns that have fewer neighbours than any of their neighbours has."""
+        (n, width), row, column = self._shape, self._row, self._column
+        if width <= _NARROW:
+            return ~self._is_left
+        n_left = self._is_left.reshape(n, width).sum(axis=1)
+        most = np.minimum(n_left // _SPARSITY, _MOST_NEIGHBOURS).repeat(width)
+        n_neighbours = np.bincount(row, minlength=n * width) + np.bincount(column, minlength=n * width)
+        is_chosen = self._is_left & (n_neighbours <= most) & (n_left > _NARROW).repeat(width)
+        rivals = np.flatnonzero(is_chosen.take(row) & is_chosen.take(column))
+        row, column = row.take(rivals), column.take(rivals)
+        # Ties go by lot, or a chain would lose only its ends in each round.
+        cost = n_neighbours * width + np.tile(scramble(np.arange(width), 0).argsort(), n)
+        is_chosen[np.where(cost[row] > cost[column], row, column)] = False
+        return is_chosen
+
+    def _eliminate(self, is_chosen: Array, slot_at: Array) -> _Round:
+        width, row, column = self._shape[1], self._row, self._column
+        by_row = is_chosen.take(row)
+        is_touched = by_row | is_chosen.take(column)
+        touched, others = np.flatnonzero(is_touched), np.flatnonzero(~is_touched)
+        pivot = np.where(by_row[touched], row[touched], column[touched])
+        neighbour = row[touched] + column[touched] - pivot
+        order = sort_order(pivot * width + neighbour % width)
+        pivot, neighbour = pivot[order], neighbour[order]
+
+        pairs = Segments.of_lengths(Segments(pivot, len(is_chosen)).positions + 1)
+        first = pairs.ids
+        second = np.arange(len(first)) - (pairs.starts + pairs.lengths - 1 - np.arange(pairs.n)).take(first)
+        place = neighbour % width
+        slot_at[neighbour * width + place] = neighbour
+        at = (neighbour * width).take(first) + place.take(second)
+        # Only the very first diagonal entry has slot 0 by right.
+        filled = at[(slot_at.take(at) == 0) & (at > 0)]
+        slot_at[filled] = ticket = np.arange(len(filled))
+        filled = filled[slot_at.take(filled) == ticket]
+        slot_at[filled] = slots = self._n_slots + np.arange(len(filled))
+
+        entries, new_row = self._slot[touched[order]], filled // width
+        self._row = np.concatenate((row[others], new_row))
+        self._column = np.concatenate((column[others], filled - (new_row - new_row // width) * width))
+        self._slot = np.concatenate((self._slot[others], slots))
+        self._n_slots += len(filled)
+        self._is_left &= ~is_chosen
+        targets = slot_at.take(at).astype(np.intp)
+        return _Round(entries, pivot, first, second, targets)
+
+    def _lay_out_cores(self) -> None:
+        left = np.flatnonzero(self._is_left)
+        cores = Segments(left // self._shape[1], self._shape[0])
+        self._widths, widest = cores.lengths, int(cores.lengths.max())
+        self._cores = np.zeros((cores.n, widest, widest))
+        place, row_start = np.zeros((2, len(self._is_left)), np.intp)
+        place[left], row_start[left] = cores.positions, (cores.ids * widest + cores.positions) * widest
+        self._core_slots = np.concatenate((left, self._slot))
+        self._core_places = np.concatenate(
+            (row_start[left] + place[left], row_start.take(self._row) + place.take(self._column))
+        )
+
+    def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
+        """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
+        values = np.concatenate(
+            (diagonal.ravel(), below, np.zeros(self._n_slots - diagonal.size - len(below)))
+        )
+        for step in self._rounds:
+            entries = values.take(step.entries)
+            scaled = entries / values.take(step.pivot_of_entry)
+            np.subtract.at(values, step.targets, scaled.take(step.first) * entries.take(step.second))
+        cores = self._cores
+        cores.ravel()[self._core_places] = values.take(self._core_slots) if self._rounds else values
+
+        pivots = np.ones(self._shape)
+        if self._rounds:
+            np.copyto(pivots.ravel(), values[: pivots.size], where=~self._is_left)
+            for one, is_left in zip(
+                np.flatnonzero(wanted), self._is_left.reshape(self._shape)[wanted], strict=True
+            ):
+                width = self._widths[one]
+                pivots[one, is_left] = cholesky.pivots(cores[one, None, :width, :width])[0]
+        else:
+            pivots[wanted] = cholesky.pivots(cores if wanted.all() else cores[wanted])
+        return np.log(pivots[:, :-1]).sum(axis=1), pivots[:, -1]
