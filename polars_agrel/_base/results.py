@@ -21,6 +21,7 @@ NO_PAIRS = "no subject was rated twice"
 ONE_SUBJECT = "only one subject was rated twice"
 _SHORT_TABLE = 1000
 _NO_NOTE = pl.Series([None], dtype=pl.String)
+_MANY_ROWS = 20_000
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def notes(reasons: Reasons) -> pl.Series:
     choice = np.zeros(len(reasons[0][0]), np.uint32)
     for number, (applies, _) in reversed(list(enumerate(reasons, start=1))):
         choice[applies] = number
-    return pl.Series([None, *(text for _, text in reasons)], dtype=pl.String)[choice]
+    return gather(pl.Series([None, *(text for _, text in reasons)], dtype=pl.String), choice)
 
 
 def table_columns(table: Table, schema: Schema) -> list[pl.Series]:
@@ -63,14 +64,33 @@ def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
     return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
 
 
+def gather(values: Any, rows: Array) -> Any:
+    """`values[rows]` for an array or a Series, by the way that is quickest for millions of rows."""
+    if not isinstance(values, pl.Series):
+        return values.take(rows)
+    if len(rows) < _MANY_ROWS:
+        return values[rows]
+    index = pl.Series(rows.astype(np.uint32, copy=False))
+    if values.dtype != pl.String or not values.has_nulls():
+        return values.gather(index)
+    # Polars takes several times as long where there are nulls, so they are put back afterwards.
+    return (
+        values.fill_null("")
+        .gather(index)
+        .zip_with(pl.Series(values.is_not_null().to_numpy().take(rows)), _NO_NOTE)
+    )
+
+
 def take(table: Table, rows: Array) -> Table:
-    return {name: values[rows] for name, values in table.items()}
+    return {name: gather(values, rows) for name, values in table.items()}
 
 
 def stack(tables: Sequence[Table]) -> Table:
     def joined(pieces: list[Any]) -> Any:
         return pl.concat(pieces) if isinstance(pieces[0], pl.Series) else np.concatenate(pieces)
 
+    if len(tables) == 1:
+        return dict(tables[0])
     return {name: joined([table[name] for table in tables]) for name in tables[0]}
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.results import GROUP, Schema, Table, column, table_columns
+from polars_agrel._base.results import GROUP, Schema, Table, column, gather, table_columns
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
@@ -112,7 +112,7 @@ class Source(Generic[Frame]):
             table = compute(ratings)
             first, *rest = (
                 [
-                    column(name, names[table[GROUP]], self.columns.schema[name])
+                    column(name, gather(names, table[GROUP]), self.columns.schema[name])
                     for name, names in zip(keys, ratings.groups, strict=False)
                 ]
                 + table_columns(table, schema)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
-from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, integers, interleave, notes
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, gather, integers, interleave, notes, take
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._base.wording import AGAINST_THE_REST
 from polars_agrel._inference.intervals import require_confidence
@@ -22,6 +24,7 @@ _WHY_NONE = {
     "ppv": "this rater put no subject with a known label in this category",
     "npv": "this rater put no subject with a known label outside this category",
 }
+_COLUMNS = {"measure": pl.Enum(list(_WHY_NONE))} | ESTIMATE | integers("n_subjects", "n_unanswered") | NOTE
 
 
 @documented(**MEANINGS)
@@ -80,15 +83,8 @@ def accuracy(
         return _measures(ratings, Judging.of(ratings, reference, source.columns.truth), confidence)
 
     keys = {"rater": source.require_raters("accuracy"), "category": source.scale.category_dtype}
-    schema = (
-        keys
-        | {"measure": pl.Enum(list(_WHY_NONE))}
-        | ESTIMATE
-        | integers("n_subjects", "n_unanswered")
-        | NOTE
-    )
     description = describe_judging(AGAINST_THE_REST, confidence)
-    return source.derive(compute, schema, Detail.UNRATED_ROWS, check=check, description=description)
+    return source.derive(compute, keys | _COLUMNS, Detail.UNRATED_ROWS, check=check, description=description)
 
 
 def _measures(ratings: Ratings, judging: Judging, confidence: float) -> Table:
@@ -97,30 +93,42 @@ def _measures(ratings: Ratings, judging: Judging, confidence: float) -> Table:
     rows, entries = scales.entries.items_of(scales.of_group[group])
     is_rated = judging.answers.given != NOT_RATED
     judge, true, given, frequency = (values[is_rated] for values in judging.answers)
-
-    def count(category: Array, weight: Array) -> Array:
-        row = rows.starts[judge] + scales.position(group[judge], category)
-        return Segments(row, len(entries)).sum(weight)
-
-    hits = count(true, frequency * (true == given))
-    present, called = count(true, frequency), count(given, frequency)
+    row_of_true, row_of_given = (
+        Segments(rows.starts[judge] + scales.position(group[judge], category), len(entries))
+        for category in (true, given)
+    )
+    hits = row_of_true.sum(frequency * (true == given))
+    present, called = row_of_true.sum(frequency), row_of_given.sum(frequency)
     n = rows.sum(present)[rows.ids]
+    # In a crowd, millions of rows have one of a few small tables, and each is worked out once.
+    totals = np.array([n, present, called, hits], np.int64)
+    copy_of, originals = factorize(pack(*totals))
+    size, measures = len(_WHY_NONE), _of_tables(totals[:, originals], confidence)
+    rows_of_table = np.arange(size * len(originals)).reshape(-1, size)
+    return take(measures, rows_of_table.take(copy_of, axis=0).ravel()) | {
+        GROUP: group.astype(np.uint32).repeat(size * rows.lengths),
+        "rater": gather(ratings.rater_names, rater.astype(np.uint32).repeat(size * rows.lengths)),
+        "category": gather(ratings.labels, scales.category[entries].astype(np.uint32).repeat(size)),
+        "n_unanswered": judging.n_unanswered.astype(np.int64).repeat(size * rows.lengths),
+    }
+
+
+def _of_tables(totals: Array, confidence: float) -> Table:
+    """A row for each measure of each two-by-two table."""
+    n, present, called, hits = totals
     rejections = n - present - called + hits
     fractions = [(hits, present), (rejections, n - present), (hits, called), (rejections, n - called)]
-    keys = {
-        GROUP: group[rows.ids],
-        "rater": ratings.rater_names[rater[rows.ids]],
-        "category": ratings.labels[scales.category[entries]],
-    }
-    tables, n_unanswered = {}, judging.n_unanswered
+    tables = {}
     for (name, why), (right, trials) in zip(_WHY_NONE.items(), fractions, strict=True):
         lower, upper = wilson_bounds(right / trials, trials, confidence)
-        tables[name] = keys | {
+        tables[name] = {
+            GROUP: np.arange(len(n)),
             "estimate": right / trials,
             "ci_lower": lower,
             "ci_upper": upper,
             "n_subjects": trials,
-            "n_unanswered": n_unanswered[rows.ids],
             "note": notes([(trials == 0, why)]),
         }
-    return interleave("measure", tables)
+    table = interleave("measure", tables)
+    del table[GROUP]
+    return table | {"measure": table["measure"].cast(_COLUMNS["measure"])}
