@@ -1,4 +1,4 @@
-"""What other statistics cost, as multiples of a baseline on the same frame. Fails over a budget.
+"""What calls cost, as multiples of a baseline of our own on the same data. Fails over a budget.
 
 python benchmarks/budgets.py [CSV...]   also runs the three reports on these files of long ratings
 """
@@ -8,22 +8,44 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-from harness import header, measured, milliseconds, race, ratings, row
+from harness import (
+    header,
+    in_clusters,
+    measured,
+    milliseconds,
+    race,
+    ratings,
+    repeated,
+    row,
+    with_gaps,
+    with_items,
+)
 
 import polars_agrel as agrel
 
+ITEMS = [f"q{number}" for number in range(10)]
+SHAPES = {
+    "ordered integers": {},
+    "shuffled text": {"text": True, "shuffled": True},
+    "2,000 sites": {"sites": 2000},
+}
 
-def within(data, calls, baseline, budget, or_seconds=0):
-    (base, *times), _ = race(baseline, *calls.values())
+
+def within(data, calls, against, baseline, budget, goal=None, or_seconds=0):
+    """Whether each call is within the budget, which is the floor of its speed."""
+    (base, *times), _ = race(baseline, *calls.values(), seconds=1.0)
     for name, seconds in zip(calls, times, strict=True):
+        is_met = seconds <= max(budget * base, or_seconds)
         row(
             name,
             data,
+            against,
             milliseconds(seconds),
-            f"{seconds / base:.1f}×",
-            f"{budget}×" + (" or 1 s" if or_seconds else ""),
+            f"{seconds / base:.3g}×" + ("" if is_met else ", over"),
+            f"{budget:.2g}×" + (f" or {or_seconds} s" if or_seconds else ""),
+            f"{goal:.2g}×" if goal else "",
         )
-    return all(seconds <= max(budget * base, or_seconds) for seconds in times)
+        yield is_met
 
 
 def tables():
@@ -35,14 +57,14 @@ def tables():
         "accuracy": {"reference": 0},
     }
     calls = {name: partial(getattr(agrel, name), frame, **own) for name, own in options.items()}
-    return within("1M ratings, 5 raters", calls, frame.agrel.fleiss_kappa, 2)
+    yield from within("1M ratings, 5 raters", calls, "fleiss_kappa", frame.agrel.fleiss_kappa, 2)
 
 
 def reports(data, frame):
     calls = {
         name: getattr(frame.agrel, name) for name in ("pairwise_kappa", "rater_summary", "subject_summary")
     }
-    return within(data, calls, frame.agrel.fleiss_kappa, 20, or_seconds=1)
+    yield from within(data, calls, "fleiss_kappa", frame.agrel.fleiss_kappa, 20, or_seconds=1)
 
 
 def reml():
@@ -52,19 +74,18 @@ def reml():
         "icc, 5 raters a subject": measured(ratings(200_000, pool=200)),
     }
     calls = {name: frame.agrel.icc for name, frame in designs.items()}
-    return within("200,000 ratings, 200 raters", calls, complete.agrel.icc, 20)
+    yield from within("200,000 ratings, 200 raters", calls, "complete data", complete.agrel.icc, 20)
+
+    crowds = ratings(600_000, raters=4, categories=3, pool=800, sites=500, shuffled=True)
+    calls = {"icc": partial(agrel.icc, measured(crowds), by="site")}
+    kappa = partial(agrel.fleiss_kappa, crowds, by="site")
+    yield from within("600,000 ratings, 500 sites of a crowd of 800", calls, "fleiss_kappa", kappa, 50, 20)
 
 
-def replicates():
-    met = []
-    for data, missing_rate in (("complete", 0), ("10% missing", 0.1)):
-        plain = measured(ratings(1_000_000, raters=2, missing_rate=missing_rate))
-        repeated = measured(plain.with_columns(round=pl.col("subject") % 2, subject=pl.col("subject") // 2))
-        for name, own in (("icc", {}), ("limits_of_agreement", {}), ("bland_altman", {"paired": False})):
-            call = getattr(agrel, name)
-            calls = {f"{name}(replicate=)": partial(call, repeated, replicate="round", **own)}
-            met.append(within(f"1M ratings, {data}, against the plain call", calls, partial(call, plain), 4))
-    return all(met)
+def interval_alpha():
+    frame = ratings(2_400_000, raters=6, categories=4)
+    calls = {"interval alpha": partial(agrel.krippendorff_alpha, measured(frame), level="interval")}
+    yield from within("2.4M distinct values", calls, "fleiss_kappa", frame.agrel.fleiss_kappa, 2, 1)
 
 
 def expressions():
@@ -80,23 +101,67 @@ def expressions():
         "wide.fleiss_kappa in agg": per_site(sheet, agrel.wide.fleiss_kappa(columns)),
     }
     iccs = {"icc in agg": per_site(values, rating.icc(form="ICC(2,1)"))}
-    data = "1M ratings, 2,000 sites, against by="
-    met = [
-        within(data, kappas, partial(agrel.fleiss_kappa, frame, by="site"), 3),
-        within(data, iccs, partial(agrel.icc, values, by="site", form="ICC(2,1)"), 3),
-    ]
-    return all(met)
+    data = "1M ratings, 2,000 sites"
+    yield from within(data, kappas, "by=", partial(agrel.fleiss_kappa, frame, by="site"), 3, 1.5)
+    yield from within(data, iccs, "by=", partial(agrel.icc, values, by="site", form="ICC(2,1)"), 3, 1.5)
+
+
+def designs(data, frame, by):
+    """`replicate=` has as many ratings as the plain call, of half as many subjects."""
+    clustered = {size: in_clusters(frame, size) for size in (2, 20)}
+    for statistic, prepare in ((agrel.fleiss_kappa, pl.DataFrame.clone), (agrel.icc, measured)):
+        call, name = partial(statistic, by=by), statistic.__name__
+        calls = {
+            f"{name}(cluster=), {size} subjects each": partial(call, prepare(own), cluster="cluster")
+            for size, own in clustered.items()
+        }
+        calls[f"{name}(replicate=)"] = partial(call, prepare(repeated(frame)), replicate="round")
+        yield from within(data, calls, "the plain call", partial(call, prepare(frame)), 4, 2)
+
+
+def repeated_readings():
+    for data, missing_rate in (("complete", 0), ("10% missing", 0.1)):
+        plain = measured(ratings(1_000_000, raters=2, missing_rate=missing_rate))
+        twice = measured(plain.with_columns(round=pl.col("subject") % 2, subject=pl.col("subject") // 2))
+        for name, own in (("icc", {}), ("limits_of_agreement", {}), ("bland_altman", {"paired": False})):
+            call = getattr(agrel, name)
+            calls = {f"{name}(replicate=)": partial(call, twice, replicate="round", **own)}
+            yield from within(
+                f"1M ratings, 2 raters, {data}", calls, "the plain call", partial(call, plain), 4, 2
+            )
+
+
+def items(data, frame, by):
+    complete = with_items(frame, ITEMS)
+    for name, own in (("ten items", complete), ("ten items with gaps", with_gaps(complete, ITEMS))):
+        kappa = partial(agrel.fleiss_kappa, own, by=by)
+
+        def ten_calls(kappa=kappa):
+            return [kappa(rating=item) for item in ITEMS]
+
+        yield from within(data, {name: partial(kappa, rating=ITEMS)}, "ten calls", ten_calls, 1 / 1.3, 1 / 3)
+
+
+def in_each_shape(jobs):
+    for name, shape in SHAPES.items():
+        yield from jobs(
+            f"1M ratings, {name}", ratings(1_000_000, **shape), "site" if "sites" in shape else None
+        )
 
 
 if __name__ == "__main__":
-    header("Call", "Data", "ms", "Multiple", "Budget")
+    header("Call", "Data", "Against", "ms", "Multiple", "Budget", "Goal")
     met = [
-        tables(),
-        reml(),
-        replicates(),
-        expressions(),
-        reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000)),
+        *expressions(),
+        *in_each_shape(designs),
+        *repeated_readings(),
+        *in_each_shape(items),
+        *interval_alpha(),
+        *reml(),
+        *tables(),
+        *reports("1M ratings, 5,000 raters", ratings(1_000_000, pool=5000)),
     ]
-    met += [reports(Path(path).name, pl.read_csv(path)) for path in sys.argv[1:]]
+    for path in sys.argv[1:]:
+        met += reports(Path(path).name, pl.read_csv(path))
     if not all(met):
-        sys.exit("over a budget")
+        sys.exit(f"{met.count(False)} of {len(met)} are over their budget")

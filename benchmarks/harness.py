@@ -35,6 +35,36 @@ def measured(frame, seed=1):
     return frame.with_columns(rating=value + random.normal(0, 4, frame.height))
 
 
+def in_clusters(frame, size):
+    """With a column `cluster`, of `size` subjects each and of the subjects' own dtype."""
+    cluster = (pl.col("subject").rank("dense") - 1) // size
+    return frame.with_columns(cluster=cluster.cast(frame.schema["subject"]))
+
+
+def with_items(frame, names):
+    """With columns of other ratings: the true label, where a die does not keep the rating."""
+    return frame.with_columns(
+        pl.when(_row_hash(seed) % 6 > 1).then("rating").otherwise("truth").alias(name)
+        for seed, name in enumerate(names)
+    )
+
+
+def with_gaps(frame, names):
+    """A tenth of each of these columns is null, in different rows."""
+    return frame.with_columns(pl.when(_row_hash(seed) % 10 > 0).then(name) for seed, name in enumerate(names))
+
+
+def repeated(frame):
+    """As many ratings, but of half of the subjects, each of whom is rated again in a second `round`."""
+    half = with_items(frame.filter(pl.col("subject").rank("dense") % 2 == 0), ["again"])
+    rounds = half.with_columns(round=0), half.with_columns(round=1, rating="again")
+    return pl.concat(rounds).drop("again").rechunk()
+
+
+def _row_hash(seed):
+    return pl.int_range(pl.len()).hash(seed)
+
+
 def race(*calls, seconds=3.0, rounds=3):
     """The best time and the answer of each call, warm, taking turns so that noise hits all alike."""
     answers, best = [], []

@@ -6,16 +6,18 @@ python benchmarks/matrix.py [NAME...]   prints a summary; with names, every timi
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 
 import polars as pl
-from harness import header, measured, milliseconds, ratings, row
+from harness import header, in_clusters, measured, milliseconds, ratings, repeated, row, with_items
 
 import polars_agrel as agrel
 
 SIZES = (360, 240_000, 2_400_000)
 RATINGS_PER_SITE = 1200
+MOST_GROWTH = 15
 SHAPES = {
     "panel": {"raters": 6, "categories": 4},
     "panel, shuffled text, gaps": {
@@ -31,77 +33,160 @@ SHAPES = {
 }
 PLAIN = """agreement fleiss_kappa conger_kappa gwet_ac brennan_prediger krippendorff_alpha summary
 specific_agreement category_kappa agreement_table kappa_matrix pairwise_kappa rater_summary subject_summary"""
-MEASURED = (
-    "icc",
-    "anova",
-    "limits_of_agreement",
-    "deviations",
-    "bland_altman",
-    "concordance",
-    "loess",
-    "interval alpha",
-)
+INTERFACES = ("eager", "Parquet", "grouped")
+ITEMS = ["q1", "q2", "q3"]
+# Only these may grow faster than the data.
+SORT_THEIR_ROWS = ("deviations", "loess", "subject_summary")
+# On a crowd these take up to a minute at the largest size, so a whole run gives them a tenth of the data.
+HEAVY = ("consensus, Dawid-Skene", "rater_confusion", "icc, replicates", "heterogeneity, ICC", "compare, ICC")
 
 
-def calls(frame):
-    pair = frame["rater"].unique().sort().head(2).to_list()
-    scale = frame["rating"].unique().sort().to_list()
-    return (
-        {name: getattr(agrel, name) for name in (*PLAIN.split(), *MEASURED[:4])}
-        | {
-            name: partial(getattr(agrel, name), raters=pair)
-            for name in (
-                "cohen_kappa",
-                "contingency_table",
-                "kappa_diagnostics",
-                "bland_altman",
-                "concordance",
-            )
-        }
-        | {
+class Study:
+    """One design as each kind of frame that the statistics take, all with about `size` ratings."""
+
+    def __init__(self, size, options, folder):
+        self.size, self.options, self.folder = size, options, folder
+        folder.mkdir()
+
+    def _ratings(self, size, ratings_per_site):
+        return ratings(size, sites=max(2, size // ratings_per_site), rng=self.size, **self.options)
+
+    @cached_property
+    def labels(self):
+        frame = in_clusters(self._ratings(self.size, RATINGS_PER_SITE), 10)
+        return frame.with_columns(round=pl.col("subject").hash() % 2)
+
+    @cached_property
+    def values(self):
+        return measured(self.labels)
+
+    @cached_property
+    def repeated_labels(self):
+        return repeated(self.labels)
+
+    @cached_property
+    def repeated_values(self):
+        return measured(self.repeated_labels)
+
+    @cached_property
+    def items(self):
+        return with_items(self.labels, ITEMS)
+
+    @cached_property
+    def sheet(self):
+        """A crowd's columns are a subject's first rating, its second, and so on."""
+        return self.labels.with_columns(rater=pl.col("rater").rank("ordinal").over("subject")).agrel.to_wide(
+            by="site"
+        )
+
+    @cached_property
+    def spans(self):
+        """Each rater marks one span in a document of 12 positions."""
+        frame = self._ratings(self.size // 12, RATINGS_PER_SITE // 12).drop_nulls("rating")
+        start = pl.col("rating").rank("dense") % 8
+        return frame.select(
+            "site", "rater", document="subject", label="rating", start=start, end=start + 3, length=12
+        )
+
+    @cached_property
+    def raters(self):
+        return self.labels["rater"].unique().sort().head(2).to_list()
+
+    @cached_property
+    def scale(self):
+        return self.labels["rating"].unique().sort().to_list()
+
+    def job(self, name, interface):
+        kind, call = calls(self.raters, self.scale)[name]
+        frame = getattr(self, kind)
+        if interface == "Parquet":
+            if not (path := self.folder / f"{kind}.parquet").exists():
+                frame.write_parquet(path)
+            frame = pl.scan_parquet(path)
+        return partial(call, frame, by="site" if interface == "grouped" else None)
+
+
+def aggregated(expression):
+    return lambda frame, by: frame.select(expression) if by is None else frame.group_by(by).agg(expression)
+
+
+def calls(pair, scale):
+    """By name, the kind of frame and the call."""
+
+    def plain(names, **options):
+        return {name: partial(getattr(agrel, name), **options) for name in names.split()}
+
+    def varied(names, variation, **options):
+        return {f"{name}, {variation}": call for name, call in plain(names, **options).items()}
+
+    rating = pl.col("rating").agrel
+    of_kind = {
+        "labels": {
+            **plain(PLAIN),
+            **plain("cohen_kappa contingency_table kappa_diagnostics", raters=pair),
             "linear Fleiss": partial(agrel.fleiss_kappa, weights="linear", categories=scale),
             "ordinal alpha": partial(agrel.krippendorff_alpha, level="ordinal", categories=scale),
+            **plain("accuracy rater_accuracy", truth="truth"),
+            **plain("heterogeneity", across="round"),
+            **plain("compare", between="round", paired=False),
+            **varied("fleiss_kappa", "clusters", cluster="cluster"),
+            **varied("fleiss_kappa", "sampled raters", random_raters=True),
+            "fleiss_kappa, expression": aggregated(rating.fleiss_kappa()),
+            **plain("consensus rater_confusion"),
+            **varied("consensus", "Dawid-Skene", method="dawid_skene"),
+            **plain("alt_test", candidates=pair[:1], epsilon=0.1),
+        },
+        "values": {
+            **plain("icc anova limits_of_agreement deviations"),
+            **plain("bland_altman concordance", raters=pair),
             "interval alpha": partial(agrel.krippendorff_alpha, level="interval"),
             "loess": partial(agrel.deviations, method="loess"),
-            "accuracy": partial(agrel.accuracy, truth="truth"),
-            "heterogeneity": partial(agrel.heterogeneity, across="round"),
-            "compare": partial(agrel.compare, between="round", paired=False),
-        }
-    )
+            **varied("icc", "clusters", cluster="cluster"),
+            "icc, expression": aggregated(rating.icc(form="ICC(2,1)")),
+            **varied("heterogeneity", "ICC", across="round", coefficient="icc", form="ICC(2,1)"),
+            **varied("compare", "ICC", between="round", paired=False, coefficient="icc", form="ICC(2,1)"),
+            **varied("rater_summary", "ICC", coefficient="icc", form="ICC(2,1)"),
+        },
+        "repeated_labels": varied("fleiss_kappa", "replicates", replicate="round"),
+        "repeated_values": {
+            **varied("icc limits_of_agreement", "replicates", replicate="round"),
+            **plain("repeatability", replicate="round"),
+        },
+        "items": varied("fleiss_kappa", "three items", rating=ITEMS),
+        "sheet": {"fleiss_kappa, wide": aggregated(agrel.wide.fleiss_kappa(pl.exclude("site", "subject")))},
+        "spans": plain("from_spans"),
+    }
+    return {name: (kind, call) for kind, named in of_kind.items() for name, call in named.items()}
 
 
-def timed(call):
-    """The best seconds of up to three runs, or None if the job is past a size limit."""
-    best, spent, runs = float("inf"), 0, 0
-    while runs < 3 and spent < 5:
+def timed(job, patience):
+    """The best seconds of three runs, or of fewer once they outlast `patience`. None past a size limit."""
+    taken = []
+    while len(taken) < 3 and sum(taken) < patience:
         start = time.perf_counter()
         try:
-            result = call()
+            result = job()
             result.collect() if isinstance(result, pl.LazyFrame) else None
         except agrel.TooLargeError:
             return None
-        taken = time.perf_counter() - start
-        best, spent, runs = min(best, taken), spent + taken, runs + 1
-    return best
+        taken.append(time.perf_counter() - start)
+    return min(taken)
 
 
-def timings(names, folder):
-    for shape, options in SHAPES.items():
-        for size in SIZES:
-            labels = ratings(size, sites=max(2, size // RATINGS_PER_SITE), rng=size, **options)
-            labels = labels.with_columns(round=pl.col("subject").hash() % 2)
-            for frame, is_measured in ((labels, False), (measured(labels), True)):
-                frame.write_parquet(path := Path(folder) / "ratings.parquet")
-                for name, call in calls(labels).items():
-                    if (name in MEASURED) == is_measured and (not names or name in names):
-                        yield name, shape, size, "eager", timed(partial(call, frame))
-                        yield name, shape, size, "Parquet", timed(partial(call, pl.scan_parquet(path)))
-                        yield name, shape, size, "grouped", timed(partial(call, frame, by="site"))
+def timings(names, options, heavy):
+    with tempfile.TemporaryDirectory() as folder:
+        smaller = (SIZES[0], *(size // 10 for size in SIZES[1:]))
+        studies = {size: Study(size, options, Path(folder, str(size))) for size in {*SIZES, *smaller}}
+        for name, interface in product(names, INTERFACES):
+            jobs = [studies[size].job(name, interface) for size in (smaller if name in heavy else SIZES)]
+            small, large, largest = (timed(job, 0.1) for job in jobs)
+            if largest is not None and largest > MOST_GROWTH * large:
+                # One run may have been unlucky.
+                largest = min(largest, timed(jobs[-1], 2))
+            yield name + " (a tenth)" * (name in heavy), interface, small, large, largest
 
 
 def summarise(table):
-    small, large, larger = (pl.col(str(size)) for size in SIZES)
-    wide = table.pivot("size", index=["name", "shape", "interface"], values="seconds")
     header(
         "Statistic",
         "Small, median ms",
@@ -112,30 +197,38 @@ def summarise(table):
         "Growth, median",
         "Growth, worst",
     )
-    for (name,), own in wide.sort("name").group_by("name", maintain_order=True):
-        figures = own.select(a=small.median(), b=larger.min(), c=larger.median(), d=larger.max()).row(0)
-        worst = own.sort(larger, nulls_last=False).row(-1, named=True)
-        growth = own.select(larger / large).to_series()
-        refused = f" ({count} refused)" if (count := own[str(SIZES[-1])].null_count()) else ""
+    for (name,), own in table.sort("name").group_by("name", maintain_order=True):
+        largest, worst = own["largest"], own.sort("largest").row(-1, named=True)
+        refused = f" ({count} refused)" if (count := largest.null_count()) else ""
         row(
             name,
-            *map(milliseconds, figures),
+            *map(milliseconds, (own["small"].median(), largest.min(), largest.median(), largest.max())),
             f"{worst['shape']}; {worst['interface']}{refused}",
-            f"{growth.median():.0f}×",
-            f"{growth.max():.0f}×",
+            f"{own['growth'].median():.0f}×",
+            f"{own['growth'].max():.0f}×",
+        )
+
+
+def name_the_steep(table):
+    steep = table.filter(pl.col("growth") > MOST_GROWTH).sort("name", maintain_order=True)
+    print(f"\n{steep.height} of {table['growth'].count()} cases grow over {MOST_GROWTH}× for 10× the data")
+    for name, shape, interface, growth in steep.select("name", "shape", "interface", "growth").rows():
+        print(
+            f"{name}; {shape}; {interface}: {growth:.1f}×" + " (sorts its rows)" * (name in SORT_THEIR_ROWS)
         )
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        found = list(timings(sys.argv[1:], folder))
-    table = pl.DataFrame(found, ["name", "shape", "size", "interface", "seconds"], orient="row")
-    if sys.argv[1:]:
-        with pl.Config(tbl_rows=-1, fmt_str_lengths=40, float_precision=3):
-            print(
-                table.pivot("size", index=["name", "shape", "interface"], values="seconds").sort(
-                    "name", maintain_order=True
-                )
-            )
-    else:
+    names, found = sys.argv[1:], []
+    if names:
+        header("Statistic", "Shape", "Interface", *(f"{size:,} ratings, ms" for size in SIZES))
+    for shape, options in SHAPES.items():
+        for name, interface, *seconds in timings(names or calls([], []), options, () if names else HEAVY):
+            found.append((name, shape, interface, *seconds))
+            if names:
+                row(name, shape, interface, *(milliseconds(each) if each else "refused" for each in seconds))
+    table = pl.DataFrame(found, ["name", "shape", "interface", "small", "large", "largest"], orient="row")
+    table = table.with_columns(growth=pl.col("largest") / pl.col("large"))
+    if not names:
         summarise(table)
+    name_the_steep(table)
