@@ -64,6 +64,19 @@ def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
     return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
 
 
+def frame_of_columns(columns: list[pl.Series], constants: Mapping[str, str]) -> pl.DataFrame:
+    first, *rest = columns
+    if len(first) < _MANY_ROWS:
+        rest += [pl.Series(name, [text]).new_from_index(0, len(first)) for name, text in constants.items()]
+        return first.to_frame().hstack(rest)
+    # Polars stores a literal once however many rows there are, but it takes a query to add one.
+    return (
+        first.to_frame()
+        .hstack(rest)
+        .with_columns(pl.lit(text).alias(name) for name, text in constants.items())
+    )
+
+
 def gather(values: Any, rows: Array) -> Any:
     """`values[rows]` for an array or a Series, by the way that is quickest for millions of rows."""
     if not isinstance(values, pl.Series):
@@ -72,13 +85,10 @@ def gather(values: Any, rows: Array) -> Any:
         return values[rows]
     index = pl.Series(rows.astype(np.uint32, copy=False))
     if values.dtype != pl.String or not values.has_nulls():
-        return values.gather(index)
+        return values[index]
     # Polars takes several times as long where there are nulls, so they are put back afterwards.
-    return (
-        values.fill_null("")
-        .gather(index)
-        .zip_with(pl.Series(values.is_not_null().to_numpy().take(rows)), _NO_NOTE)
-    )
+    is_present = pl.Series(values.is_not_null().to_numpy().take(rows))
+    return values.fill_null("")[index].zip_with(is_present, _NO_NOTE)
 
 
 def take(table: Table, rows: Array) -> Table:

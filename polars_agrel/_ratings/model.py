@@ -47,9 +47,13 @@ class GroupScales:
     def locate(self, group: Array, category: Array) -> Array:
         """The entry for a category of a group."""
         width = len(self.labels)
-        return (self.entries.ids * width + self.category).searchsorted(
-            self.of_group[group] * width + category
+        keys, wanted = (
+            self.entries.ids * width + self.category,
+            (self.of_group * width).take(group) + category,
         )
+        if (size := self.entries.n * width) < len(wanted):
+            return keys.searchsorted(np.arange(size)).take(wanted)
+        return keys.searchsorted(wanted)
 
     def position(self, group: Array, category: Array) -> Array:
         """A category's place in its group's scale."""

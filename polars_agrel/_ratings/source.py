@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.results import GROUP, Schema, Table, column, gather, table_columns
+from polars_agrel._base.results import GROUP, Schema, Table, column, frame_of_columns, gather, table_columns
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
@@ -104,21 +104,17 @@ class Source(Generic[Frame]):
         `check` always does, first. A `description` becomes the last column.
         """
         keys = self.columns.by if by is None else by
-        words = {} if description is None else {"description": pl.Series("description", [description])}
+        words = {} if description is None else {"description": description}
         whole_schema = {**schema, **dict.fromkeys(words, pl.String)}
         require_free_names(keys, whole_schema)
 
         def frame_of(ratings: Ratings) -> pl.DataFrame:
             table = compute(ratings)
-            first, *rest = (
-                [
-                    column(name, gather(names, table[GROUP]), self.columns.schema[name])
-                    for name, names in zip(keys, ratings.groups, strict=False)
-                ]
-                + table_columns(table, schema)
-                + [text.new_from_index(0, len(table[GROUP])) for text in words.values()]
-            )
-            return first.to_frame().hstack(rest)
+            columns = [
+                column(name, gather(names, table[GROUP]), self.columns.schema[name])
+                for name, names in zip(keys, ratings.groups, strict=False)
+            ] + table_columns(table, schema)
+            return frame_of_columns(columns, words)
 
         def assemble(ratings: Ratings) -> pl.DataFrame:
             if check is not None:

@@ -176,9 +176,12 @@ class Coefficient(Formula):
         severity = pseudo.severity(self.subjects, self.metric, whole_scale=self.uses_whole_scale)
         if weight is not None:
             pseudo = replace(pseudo, frequency=pseudo.frequency * weight[pseudo.group])
-        padded = self.on(pseudo.added_to(self.subjects, severity))
+        padded = self.on(self.with_pseudo(pseudo, severity))
         padded.step = np.minimum(padded.frequency, 1.0)
         return padded
+
+    def with_pseudo(self, pseudo: PseudoSubjects, severity: Array) -> Profiles:
+        return pseudo.added_to(self.subjects, severity)
 
     def default_interval(self) -> Adjusted:
         return Adjusted.of(self, self.padded(), self.n_subjects - 1, self.floor, less_bias=self.is_biased)

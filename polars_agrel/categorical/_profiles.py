@@ -158,6 +158,10 @@ class Profiles:
             votes=None,
         )
 
+    def slots_by_share(self) -> Array:
+        """Each group's slots, from the least used to the most."""
+        return np.lexsort((self.shares.entries.total(self.frequency), self.slots.ids))
+
     def fingerprints(self) -> Array:
         if self.votes is None:
             owners, slot, detail = self.cells, self.slot, self.count.astype(np.int64)

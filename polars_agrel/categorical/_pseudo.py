@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polars_agrel._arrays.keys import factorize
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel.categorical._metrics import Metric, Nominal
 from polars_agrel.categorical._profiles import Profiles
@@ -33,23 +34,34 @@ class PseudoSubjects:
 
     @classmethod
     def of(cls, profiles: Profiles) -> PseudoSubjects:
-        slots = profiles.slots
-        n_anchors = np.minimum(slots.lengths, MOST_ORDERED) if profiles.metric.is_ordered else slots.lengths
-        strides = 1 if isinstance(profiles.metric, Nominal) else STRIDES
+        slots, metric = profiles.slots, profiles.metric
+        # Groups with equally many slots have the same rows, which are worked out once.
+        n_slots = slots.lengths * (profiles.n_subjects > 0)
+        kind, examples = factorize(n_slots)
+        patterns = cls._within_groups(n_slots[examples], metric)
+        groups, rows = Segments(patterns.group, len(examples)).items_of(kind)
+        start = slots.starts.repeat(groups.lengths)
+        first, second = start + patterns.first.take(rows), start + patterns.second.take(rows)
+        if not metric.is_ordered and (n_slots > ALL_PAIRS_UP_TO).any():
+            # In order of frequency, so that what the categories are called does not matter.
+            ranked = profiles.slots_by_share()
+            first, second = ranked.take(first), ranked.take(second)
+        return cls(groups.ids, patterns.frequency.take(rows), first, second)
+
+    @classmethod
+    def _within_groups(cls, n_slots: Array, metric: Metric) -> PseudoSubjects:
+        """With each group's slots numbered from zero."""
+        n_anchors = np.minimum(n_slots, MOST_ORDERED) if metric.is_ordered else n_slots
+        strides = 1 if isinstance(metric, Nominal) else STRIDES
         n_partners = np.where(n_anchors > ALL_PAIRS_UP_TO, strides, n_anchors - 1)
-        rows = Segments.of_lengths(n_anchors * (1 + n_partners) * (profiles.n_subjects > 0))
+        rows = Segments.of_lengths(n_anchors * (1 + n_partners))
         group, used, partners = rows.ids, n_anchors[rows.ids], n_partners[rows.ids]
         turn, anchor = np.divmod(rows.positions, used)
         is_split = turn > 0
         stride = np.where(is_split & (used > ALL_PAIRS_UP_TO), (2 * turn - 1) * used // (2 * strides), turn)
         first, second = (
-            slots.starts[group] + (2 * place + 1) * slots.lengths[group] // (2 * used)
-            for place in (anchor, (anchor + stride) % used)
+            (2 * place + 1) * n_slots[group] // (2 * used) for place in (anchor, (anchor + stride) % used)
         )
-        if not profiles.metric.is_ordered and (used > ALL_PAIRS_UP_TO).any():
-            # In order of frequency, so that what the categories are called does not matter.
-            ranked = np.lexsort((profiles.shares.entries.total(profiles.frequency), slots.ids))
-            first, second = ranked[first], ranked[second]
         return cls(group, 1 / (used * np.where(is_split, partners, 1)), first, second)
 
     def added_to(self, profiles: Profiles, severity: Array) -> Profiles:

@@ -16,7 +16,7 @@ from polars_agrel._arrays.keys import (
 )
 from polars_agrel._arrays.segments import Array, Segments, blocks
 from polars_agrel._base import size_limits
-from polars_agrel._base.results import GROUP, Table, stack, take
+from polars_agrel._base.results import GROUP, Table, gather, stack, take
 from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Name, Names, Seed, Weights, documented
 from polars_agrel._inference.intervals import Interval, require_count
 from polars_agrel._ratings.model import Ratings
@@ -25,10 +25,13 @@ from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._measure import Measure, rating_kind
 from polars_agrel.categorical._report import COEFFICIENT_COLUMNS, report
+from polars_agrel.categorical._two_raters import CohenOfTables
 from polars_agrel.categorical.cohen_kappa import Cohen
 
 _MEETINGS_PER_BLOCK = 250_000
 _CELLS_PER_BLOCK = 30_000
+# Tables with more cells than this, on average, are not worth searching for copies.
+_SELDOM_ALIKE = 10
 
 
 @documented(min_subjects="Leave out pairs that share fewer subjects than this.")
@@ -133,6 +136,8 @@ class _CrossTables(NamedTuple):
 
     def alike(self, kept: Array, scale: Array) -> tuple[Array, Array]:
         """Like `factorize`, for the kept pairs' tables and scales."""
+        if len(self.cell) > _SELDOM_ALIKE * self.pairs.n:
+            return np.arange(len(kept)), np.arange(len(kept))
         weight = self.n_subjects.astype(np.uint64)
         words = (sum_runs(scramble(self.cell, salt) * weight, self.pairs.starts)[kept] for salt in (0, 1))
         return factorize(pack(scale, factorize_hashes(*words)[0]))
@@ -140,13 +145,15 @@ class _CrossTables(NamedTuple):
     def as_ratings(self, chosen: Array, scale: Array, like: Ratings) -> Ratings:
         """With a group for each chosen pair, on the scale of the group that it came from."""
         pairs, cells = self.pairs.items_of(chosen)
-        values = np.column_stack(np.divmod(self.cell[cells], max(len(like.labels), 1))).ravel()
+        cell, width = self.cell.take(cells), max(len(like.labels), 1)
+        first = cell // width
+        values = np.column_stack((first, cell - first * width)).ravel()
         units = Units(
             pairs.ids,
             self.n_subjects[cells],
             np.full(len(cells), 2),
             cells,
-            np.arange(len(values)) % 2,
+            np.arange(len(values)) & 1,
             values,
         )
         return replace(
@@ -175,14 +182,18 @@ def _require_room(ratings: Ratings, least: int) -> None:
 def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int, threads: Threads) -> Table:
     meetings, names, (group, name) = _Meetings(ratings), ratings.rater_names, ratings.roster
     assert names is not None
-    given = np.bincount(meetings.member, ratings.units.row_frequency, len(group))
+    given = np.bincount(meetings.member, ratings.units.row_frequency, len(group)).astype(np.int64)
 
     def of_block(raters: slice) -> Table:
         tables = _CrossTables.of(meetings, raters, len(ratings.labels))
-        shared = tables.pairs.sum(tables.n_subjects)
+        shared = tables.pairs.sum(tables.n_subjects).astype(np.int64)
         kept = np.flatnonzero(shared >= least)
         a, b, shared = tables.first[kept], tables.second[kept], shared[kept]
-        labels: Table = {GROUP: group[a], "rater_a": names[name[a]], "rater_b": names[name[b]]}
+        labels: Table = {
+            GROUP: group[a],
+            "rater_a": gather(names, name[a]),
+            "rater_b": gather(names, name[b]),
+        }
         scale = ratings.scales.of_group[labels[GROUP]]
 
         def keys() -> list[tuple[object, ...]]:
@@ -191,7 +202,11 @@ def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int
 
         def kappas(rows: Array) -> Table:
             pairs = tables.as_ratings(kept[rows], scale[rows], ratings)
-            return report(measure.statistic(pairs), interval, keys) | {"n_categories": pairs.scales.sizes}
+            kappa = (
+                CohenOfTables.of(pairs, measure.weighting) if interval.is_quick else measure.statistic(pairs)
+            )
+            table = report(kappa, interval, keys) | {"n_categories": pairs.scales.sizes}
+            return {name: table[name] for name in COEFFICIENT_COLUMNS if name in table}
 
         if interval.is_quick and len(kept):
             # In a crowd, millions of pairs have one of a few tiny tables, and each is worked out once.

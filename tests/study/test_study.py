@@ -220,3 +220,14 @@ def test_a_paired_comparison_says_if_nothing_was_paired(run):
     paired = run(both, "compare", between="site", by="study", paired=True)
     assert paired["note"].to_list() == ["no id is on both sides, so nothing was paired", None]
     assert run(both, "compare", between="site", by="study", paired=False)["note"].null_count() == 2
+
+
+@pytest.mark.parametrize("ci", ["adjusted", "jackknife", "wald", None])
+@pytest.mark.parametrize("weights", [None, "linear", "quadratic"])
+def test_pairs_on_a_long_scale_are_cohens_kappa(weights, ci):
+    frame = agrel.datasets.simulate(
+        n_subjects=70, n_raters=3, rater_pool=5, shares=np.arange(1, 31) / 465, n_sites=2, rng=3
+    )
+    options = {"weights": weights, "ci": ci, "by": "site", "categories": range(30)}
+    for pair, rows in frame.agrel.pairwise_kappa(**options).group_by("rater_a", "rater_b"):
+        assert_same(rows.drop("rater_a", "rater_b"), frame.agrel.cohen_kappa(raters=pair, **options))
