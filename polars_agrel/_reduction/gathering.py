@@ -46,7 +46,7 @@ class Gathering:
     threads: Threads
 
     def run(self, batches: list[Rows]) -> list[Gathered]:
-        """For each item. The rows are sorted once for all of them."""
+        """For each item. The rows are sorted once for all of them. A long list of `batches` is emptied."""
         if sum(len(rows.group) for rows in batches) < ROWS_PER_PART:
             items = self._gather(Rows.concatenate(batches))
         else:
@@ -60,6 +60,7 @@ class Gathering:
         partition = Partition.choose(batches)
         nothing = batches[0].take(np.arange(0))
         split = self.threads.map(partition.split, batches)
+        batches.clear()
 
         def gather(part: int) -> list[Gathered]:
             pieces = [(rows, spans[part]) for rows, spans in split if part in spans]
@@ -67,13 +68,17 @@ class Gathering:
 
         parts = range(partition.n_parts)
         if partition.key == "group":
-            return [_joined(item) for item in zip(*self.threads.map(gather, parts), strict=True)]
+            gathered = self.threads.map(gather, parts)
+            split.clear()
+            return [_joined(item) for item in zip(*gathered, strict=True)]
         done: list[list[Gathered]] = []
         for first in parts[::PARTS_PER_MERGE]:
             done += self.threads.map(gather, parts[first : first + PARTS_PER_MERGE])
+            if is_last := first + PARTS_PER_MERGE >= len(parts):
+                split.clear()
             # Merging whenever the new outweighs the old bounds both memory and repeated work.
             held = [sum(len(item.units.size) for item in part) for part in done]
-            if first + PARTS_PER_MERGE >= len(parts) or 2 * held[0] < sum(held):
+            if is_last or 2 * held[0] < sum(held):
                 done = [self.threads.map(self._merged, list(zip(*done, strict=True)))]
         return done[0]
 

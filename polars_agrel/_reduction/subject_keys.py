@@ -40,7 +40,8 @@ def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
 def cluster_words(ids: list[pl.Series]) -> Array:
     """One word will do: subjects are told apart by their own key, which includes the cluster's columns."""
     if not _are_exact(ids):
-        return _hash(ids, seed=3)
+        # Polars' own array is read-only, so reordering it would hold a second one.
+        return _hash(ids, seed=3).copy()
     words = ids[0].fill_null(0).to_numpy().astype(np.uint64)
     return words.astype(np.min_scalar_type(words.max(initial=0)))
 
