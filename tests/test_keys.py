@@ -7,6 +7,8 @@ import pytest
 import polars_agrel as agrel
 from polars_agrel._arrays import keys
 from polars_agrel._reduction.encoding import encode, translate
+from polars_agrel._reduction.partition import Partition
+from polars_agrel._reduction.rows import Rows
 
 LONG = 20_000
 
@@ -82,3 +84,24 @@ def test_texts_are_encoded_in_order(prefix, longest):
     (dictionary,), codes = encode([pl.Series(texts)])
     assert dictionary.to_list() == sorted(set(texts))
     assert dictionary[codes.astype(np.int64)].to_list() == texts
+
+
+@pytest.mark.parametrize(
+    ("size", "replace"), [(LONG, False), (LONG + 99, False), (LONG + 99, True), (9, True)]
+)
+def test_sort_order_is_stable(size, replace):
+    key = np.random.default_rng(0).choice(size, LONG, replace=replace)
+    key[:3000].sort()
+    assert (keys.sort_order(key) == key.argsort(kind="stable")).all()
+
+
+def test_scattered_ids_fall_in_the_parts_of_sorted_ones():
+    ids = np.random.default_rng(0).integers(10**7, size=600_000, dtype=np.int32)
+    zeros = np.zeros(len(ids), np.int8)
+    rows = Rows(ids, None, zeros, zeros, None, None, [], [])
+    partition = Partition.choose([rows])
+    assert partition.key == "subject"
+    ids[:6] = np.concatenate((partition.edges, partition.edges - 1))
+    expected = np.bincount(partition.edges.searchsorted(ids, "right"))
+    for part, span in partition.split(rows)[1].items():
+        assert (partition.edges.searchsorted(ids[span], "right") == part).sum() == expected[part]

@@ -31,6 +31,8 @@ def pack(*keys: Array) -> Array:
 
 def is_sorted(*keys: Array) -> bool:
     """Whether the rows are in order of the first key, then the second, and so on."""
+    if len(keys[0]) > 4 * _HEAD and not is_sorted(*(key[:_HEAD] for key in keys)):
+        return False
     falls = keys[-1][1:] < keys[-1][:-1]
     for key in reversed(keys[:-1]):
         falls &= key[1:] == key[:-1]
@@ -42,8 +44,13 @@ def sort_order(key: Array) -> Array:
     """A stable argsort. Sorting each key with its index in the low bits is several times faster."""
     if is_sorted(key):
         return np.arange(len(key))
-    index_bits = len(key).bit_length()
-    dropped_bits = max(0, int(key.max()).bit_length() + index_bits - 63)
+    size, index_bits = bound(key), len(key).bit_length()
+    if len(key) <= size <= 2 * len(key):
+        # Keys that are close together and all different need only be put in their places.
+        table = _row_of_each_key(key, size)
+        if np.count_nonzero(is_present := table >= 0) == len(key):
+            return table if size == len(key) else table.take(is_present.nonzero()[0])
+    dropped_bits = max(0, (size - 1).bit_length() + index_bits - 63)
     order = (key >> dropped_bits).astype(np.int64, copy=False)
     order <<= index_bits
     order |= np.arange(len(key))
@@ -54,6 +61,13 @@ def sort_order(key: Array) -> Array:
         if not is_sorted(nearly_sorted):
             return order[nearly_sorted.argsort(kind="stable")]
     return order
+
+
+def _row_of_each_key(key: Array, size: int) -> Array:
+    """-1 for a key that no row has."""
+    table = np.full(size, -1)
+    table[key] = np.arange(len(key))
+    return table
 
 
 def run_heads(key: Array) -> Array:
@@ -103,8 +117,7 @@ def factorize(key: Array) -> tuple[Array, Array]:
             return key.astype(np.int64, copy=False), examples
     if is_compact(key, size):
         key = key.astype(np.int64, copy=False)
-        table = np.full(size, -1)
-        table[key] = np.arange(len(key))
+        table = _row_of_each_key(key, size)
         present = (table >= 0).nonzero()[0]
         if len(present) == size:
             return key, table

@@ -88,7 +88,7 @@ class Reading:
         if self.detail is Detail.UNRATED_ROWS:
             kept = ~np.logical_or.reduce([np.zeros_like(kept), *batch.blanks.values()])
         if batch.subject is None:
-            subject, check = codes["subject"].astype(np.int64), []
+            subject, check = codes["subject"].astype(np.int32), []
         else:
             subject, *check = codebook.subject_keys.of_rows(batch.subject, number)
         zeros = np.zeros(len(kept), np.int8)

@@ -69,5 +69,5 @@ class Batches(Generic[_Batch]):
         batches = [piece for piece in pieces if not isinstance(piece, pl.DataFrame)]
         unread = [piece for piece in pieces if isinstance(piece, pl.DataFrame)]
         if unread or not batches:
-            batches.append(self.read(pl.concat(unread or [pl.DataFrame(schema=self.schema)])))
+            batches.append(self.read(pl.concat(unread or [pl.DataFrame(schema=self.schema)]).rechunk()))
         return batches

@@ -70,20 +70,22 @@ def _text_key(texts: pl.Series) -> Array:
     return pack(key, within_tie)
 
 
-def _number_hashes(hashed: Array) -> tuple[Array, Array]:
-    """Like `factorize`, in no order. A sample usually holds every label, so most rows are only looked up.
+def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
+    """Like `factorize`, in any order. A sample usually holds every label, so most rows are only looked up.
 
     For a few labels, this takes a third of the time of a cast to Categorical.
     """
+    hashed = values.hash().to_numpy()
     if len(hashed) <= 2 * _SAMPLE:
         return factorize(hashed)
     step = len(hashed) // _SAMPLE | 1
     sample = np.concatenate((np.arange(_SAMPLE), np.arange(0, len(hashed), step)))
     place = (hashed >> (64 - _TABLE_BITS)).view(np.int64)
-    sample_ids, examples = factorize(place[sample])
-    examples = sample[examples]
+    examples = sample[factorize(place[sample])[1]]
+    # In order, the codes of most batches need no translation.
+    examples = examples[values[examples].arg_sort().to_numpy()]
     id_at = np.zeros(1 << _TABLE_BITS, np.int16)
-    id_at[place[sample]] = sample_ids
+    id_at[place[examples]] = np.arange(len(examples))
     ids = id_at.take(place)
     is_unseen = hashed[examples].take(id_at).take(place) != hashed
     if not is_unseen.any():
@@ -119,7 +121,7 @@ def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
     if len(columns) == 1 and (encoded := _encode_integers(columns[0])):
         return encoded
     numbered = [
-        _number_hashes(values.hash().to_numpy())
+        _number_by_hash(values)
         if not in_order and isinstance(values.dtype, pl.String | pl.Float64 | pl.Float32)
         else factorize(sort_key(values))
         for values in columns
