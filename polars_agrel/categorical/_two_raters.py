@@ -79,7 +79,7 @@ class _Pairs(Profiles):
         made = cls(**{field.name: getattr(profiles, field.name) for field in fields(profiles)})
         made.groups, made.frequency, made.size = pairs.groups, frequency, np.full(len(frequency), 2.0)
         made.rater_counts, made.pair_distance = pairs, 2 * pairs.distance
-        made.n_subjects = pairs.groups.sum(frequency)
+        made.disagreement, made.n_subjects = pairs.distance, pairs.groups.sum(frequency)
         return made
 
     def slots_by_share(self) -> Array:
@@ -123,5 +123,6 @@ class CohenOfTables(Cohen):
         first, second = merged(own.first, pseudo.first), merged(own.second, pseudo.second)
         pairs = _PairCounts(groups, first, second, real.slots, real.metric)
         padded = _Pairs.like(real, pairs, merged(real.frequency, pseudo.frequency))
-        padded.severity = merged(1.0, severity.take(added.ids))
+        if (severity != 1).any():
+            padded.disagreement = pairs.distance * merged(1.0, severity.take(added.ids))
         return padded

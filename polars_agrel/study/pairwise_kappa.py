@@ -103,12 +103,12 @@ class _Meetings:
         costs = self._raters.sum(self._later[self._order])
         self.blocks = list(blocks(costs, _MEETINGS_PER_BLOCK)) or [slice(0, 0)]
 
-    def of_block(self, raters: slice) -> tuple[Array, Array]:
-        """The earlier and the later rating."""
+    def of_block(self, raters: slice) -> tuple[Array, Array, Array]:
+        """The earlier ratings, how many later ones each meets, and those."""
         rows = self._order[self._raters.cut(raters)[0]]
-        partners = Segments.of_lengths(self._later[rows])
-        one = rows.repeat(partners.lengths)
-        return one, one + 1 + partners.positions
+        partners = Segments.of_lengths(self._later.take(rows))
+        other = (rows + 1 - partners.starts).repeat(partners.lengths)
+        return rows, partners.lengths, other + np.arange(len(other))
 
 
 class _CrossTables(NamedTuple):
@@ -122,12 +122,13 @@ class _CrossTables(NamedTuple):
 
     @classmethod
     def of(cls, meetings: _Meetings, raters: slice, n_categories: int) -> "_CrossTables":
-        units, (one, other) = meetings.units, meetings.of_block(raters)
-        first, second = meetings.member.take(one), meetings.member.take(other)
-        cell = np.multiply(units.value.take(one), n_categories, dtype=np.int64) + units.value.take(other)
+        units, (one, n_met, other) = meetings.units, meetings.of_block(raters)
+        first, second = meetings.member.take(one).repeat(n_met), meetings.member.take(other)
+        cell = np.multiply(units.value.take(one), n_categories, dtype=np.int64).repeat(n_met)
+        cell += units.value.take(other)
         pair = pack(first - raters.start, second)
         ids, examples = factorize(pack(pair, cell))
-        count = np.bincount(ids, units.row_frequency.take(one), len(examples))
+        count = np.bincount(ids, units.row_frequency.take(one).repeat(n_met), len(examples))
         heads = run_heads(pair.take(examples))
         leaders = examples[heads]
         return cls(
