@@ -15,7 +15,8 @@ class IdStyle(NamedTuple):
     letters: frozenset[str]
     """Those of ASCII. Where they are all of one case, some may be listed that are not used."""
     has_other_capitals: bool
-    has_leading_zeros: bool
+    has_idle_zeros: bool
+    """Leading ones, or the ".0" of a number that was once a float."""
     has_words: bool
     """Whether an id has no digit, as "Total" has none."""
     lengths: frozenset[Any] = frozenset()
@@ -33,7 +34,7 @@ class IdStyle(NamedTuple):
         return cls(
             frozenset(letter for letter in letters if is_one_case or ord(letter) in joined),
             last >= 128 and joined.decode().lower() != joined.lower().decode(),
-            _has_leading_zeros(codes, is_digit),
+            _has_leading_zeros(codes, is_digit) or (b"." in joined and b".0," in codes.tobytes()),
             _has_words(codes, is_digit),
         )
 
@@ -62,11 +63,11 @@ def _has_words(codes: Array, is_digit: Array) -> bool:
 
 
 def may_hold_twins(styles: Sequence[IdStyle]) -> bool:
-    """Twins need a letter in both cases, or leading zeros in ids of unequal length."""
+    """Twins need a letter in both cases, or idle zeros in ids of unequal length."""
     letters = {letter for style in styles for letter in style.letters}
     lengths = {length for style in styles for length in style.lengths}
     return (
         any(letter.swapcase() in letters for letter in letters)
         or any(style.has_other_capitals for style in styles)
-        or (len(lengths) > 1 and any(style.has_leading_zeros for style in styles))
+        or (len(lengths) > 1 and any(style.has_idle_zeros for style in styles))
     )

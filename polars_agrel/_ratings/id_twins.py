@@ -16,6 +16,7 @@ from polars_agrel._ratings.scale import Scale
 
 # Zeros after a decimal point are not leading.
 _LEADING_ZEROS = r"(^|[^\d.]|\D\.)0+(\d)"
+_WHOLE_FLOAT = r"^(\d+)\.0$"
 
 
 def has_gaps(ratings: Ratings) -> bool:
@@ -86,16 +87,17 @@ def _reject(family: pl.DataFrame, texts: dict[str, str], evidence: str, things: 
     key = next(key for key in texts if comparable(family[key]).n_unique() > 1)
     name, pair = texts[key], comparable(family[key]).unique().sort().head(2)
     raise AgrelError(
-        f"column {name!r} has ids that differ only in case or leading zeros, such as {listed(pair)}"
-        f"{evidence}; spell them one way or, if they are different {things}, declare that with an "
-        f"Enum: `frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
+        f"column {name!r} has ids that differ only in case or leading zeros, or by a final .0, "
+        f"such as {listed(pair)}{evidence}; spell them one way or, if they are different {things}, declare "
+        f"that with an Enum: `frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
     )
 
 
 def _twins(ids: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
     """The ids that have a twin, with a number for each `spelling` and for each `family` of spellings."""
     tidied = pl.DataFrame(dict(zip(ids.columns, map(comparable, unnamed(ids, ids.columns)), strict=True)))
-    folded = tidied.with_columns(pl.col(texts).str.to_lowercase().str.replace_all(_LEADING_ZEROS, "${1}${2}"))
+    lowered = pl.col(texts).str.to_lowercase().str.replace(_WHOLE_FLOAT, "${1}")
+    folded = tidied.with_columns(lowered.str.replace_all(_LEADING_ZEROS, "${1}${2}"))
     hashes = folded.hash_rows().to_numpy().view(np.int64)
     ordered = np.sort(hashes)
     shared = np.flatnonzero(np.isin(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))

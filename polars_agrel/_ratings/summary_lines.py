@@ -94,7 +94,7 @@ def _kind_of_summary(line: Array, body: Array, is_set_apart: bool) -> str | None
             return "sums"
         if equal_within(line, np.nanstd(body, axis=0, ddof=1), step).all():
             return "standard deviations"
-        if equal_within(line, np.nanmedian(body, axis=0)).all():
+        if equal_within(line, np.nanmedian(body, axis=0), step).all():
             return "medians"
         if (line == counts).all():
             return "counts"

@@ -185,3 +185,11 @@ def test_keys_come_back_as_spelt(run, spelling, dtype):
     ]:
         assert set(run(frame, name, by="site")[key]) == set(frame[column])
     assert set(frame.agrel.to_wide()["subject"]) == set(frame["subject"])
+
+
+def test_ids_that_one_rater_saved_as_floats(run):
+    frame = agrel.datasets.simulate(n_subjects=9, rng=0).with_columns(
+        subject=pl.format("{}{}", "subject", pl.when(rater=2).then(pl.lit(".0")).otherwise(pl.lit("")))
+    )
+    with pytest.raises(agrel.AgrelError, match=r"'0', '0\.0'"):
+        run(frame, "fleiss_kappa")
