@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_agrel._base.errors import BY_ITEM
 from polars_agrel._base.vocabulary import Frame
 from polars_agrel._ratings.items import for_items
 from polars_agrel._ratings.selection import at_least_one, resolve_columns
@@ -25,6 +26,13 @@ def exported(public: Any, module: str) -> Any:
 
     @wraps(public)
     def function(*arguments: Any, **options: Any) -> Any:
+        if isinstance(item := options.get("rating", "rating"), str):
+            # So that the options of a call on several items also serve for one of them.
+            options |= {
+                name: own[item]
+                for name in BY_ITEM
+                if isinstance(own := options.get(name), dict) and item in own
+            }
         if all(isinstance(options.get(role), str | None) for role in ROLES):
             return public(*arguments, **options)
         call = signature.bind(*arguments, **options)

@@ -89,7 +89,8 @@ def _reject(family: pl.DataFrame, texts: dict[str, str], evidence: str, things: 
     raise AgrelError(
         f"column {name!r} has ids that differ only in case or leading zeros, or by a final .0, "
         f"such as {listed(pair)}{evidence}; spell them one way or, if they are different {things}, declare "
-        f"that with an Enum: `frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
+        "that with an Enum: "
+        f"`frame.cast({{{name!r}: pl.Enum(frame[{name!r}].drop_nulls().unique().sort())}})`"
     )
 
 

@@ -120,6 +120,10 @@ class Sheet:
             f"{'; '.join(reasons[:8])}{f'; and {len(reasons) - 8} more' * (len(reasons) > 8)}. "
             f"To say which columns are the {self.argument}, {fix}. Named columns are taken as they are, "
             "and the others are carried along"
+            + (
+                ". If the sheet holds several items, split its headings with `pattern=`"
+                * (self.argument == "raters")
+            )
         )
 
     def refuse_headings(self) -> NoReturn:

@@ -183,3 +183,11 @@ def test_a_fix_for_one_item_says_how_to_spare_the_others():
         frame.agrel.icc(rating=["grade", "size"])
     result = frame.agrel.icc(rating=["grade", "size"], form="ICC(1,1)", missing={"grade": [99]})
     assert result["n_ratings"].to_list() == [5, 6]
+
+
+def test_one_rating_column_takes_its_entry_of_a_dict():
+    frame = agrel.datasets.simulate(rng=0)
+    by_item = {"categories": {"rating": [0, 1, 2, 3], "other": ["a"]}, "weights": {"rating": "linear"}}
+    assert frame.agrel.gwet_ac(**by_item).equals(
+        frame.agrel.gwet_ac(categories=[0, 1, 2, 3], weights="linear")
+    )
