@@ -51,7 +51,7 @@ class Segments:
             if self._long_runs is not None:
                 starts, ids = self._long_runs
                 return np.bincount(ids, np.add.reduceat(values, starts, dtype=float), self.n)
-            if self._is_sorted and self._common_length:
+            if len(values) % self.n == 0 and self._is_sorted and self._common_length:
                 return values.reshape(self.n, -1) @ np.ones(self._common_length)
         return np.bincount(self.ids, values, self.n).astype(float, copy=False)
 

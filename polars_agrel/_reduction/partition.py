@@ -35,7 +35,11 @@ class Partition:
     @classmethod
     def choose(cls, batches: Sequence[Rows]) -> Partition:
         height = sum(len(rows.group) for rows in batches)
-        n_parts = min(_MOST_PARTS, 1 << (height // ROWS_PER_PART).bit_length())
+        # Rows that are in order are read straight through, so they gain little from the cache.
+        in_order = all(
+            is_sorted(rows.group[::_SAMPLE_EVERY], rows.subject[::_SAMPLE_EVERY]) for rows in batches
+        )
+        n_parts = min(_MOST_PARTS, 1 << max(1, (height // ROWS_PER_PART).bit_length() - in_order))
         if (edges := _even_edges([rows.group for rows in batches], n_parts)) is not None:
             return cls("group", edges)
         subjects = [rows.subject for rows in batches]
