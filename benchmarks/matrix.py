@@ -36,9 +36,16 @@ specific_agreement category_kappa agreement_table kappa_matrix pairwise_kappa ra
 INTERFACES = ("eager", "Parquet", "grouped")
 ITEMS = ["q1", "q2", "q3"]
 # Only these may grow faster than the data.
-SORT_THEIR_ROWS = ("deviations", "loess", "subject_summary")
+SORT_THEIR_ROWS = ("deviations", "loess")
 # On a crowd these take up to a minute at the largest size, so a whole run gives them a tenth of the data.
-HEAVY = ("consensus, Dawid-Skene", "rater_confusion", "icc, replicates", "heterogeneity, ICC", "compare, ICC")
+HEAVY = (
+    "consensus, Dawid-Skene",
+    "rater_confusion",
+    "icc, replicates",
+    "heterogeneity, ICC",
+    "compare, ICC",
+    "rater_summary, ICC",
+)
 
 
 class Study:

@@ -18,9 +18,11 @@ from polars_agrel._arrays.segments import Array, Segments
 _NARROW = 64
 # An unknown is cheaper to eliminate than to keep in a core that is this many times wider than its column.
 _SPARSITY = 10
+# OpenBLAS starts threads for a wider core, which is ten times slower where the processors are busy.
+_WIDEST_SERIAL = 127
 # These two bound the size of the plan.
 _MOST_NEIGHBOURS = 40
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 16
 
 
 def common_widths(widths: Array) -> Array:
@@ -65,7 +67,8 @@ class Elimination:
         if width <= _NARROW:
             return ~self._is_left
         n_left = self._is_left.reshape(n, width).sum(axis=1)
-        most = np.minimum(n_left // _SPARSITY, _MOST_NEIGHBOURS).repeat(width)
+        is_nearly_serial = (n_left > _WIDEST_SERIAL) & (n_left < 1.5 * _WIDEST_SERIAL)
+        most = np.minimum(n_left // np.where(is_nearly_serial, 1, _SPARSITY), _MOST_NEIGHBOURS).repeat(width)
         n_neighbours = np.bincount(row, minlength=n * width) + np.bincount(column, minlength=n * width)
         is_chosen = self._is_left & (n_neighbours <= most) & (n_left > _NARROW).repeat(width)
         rivals = np.flatnonzero(is_chosen.take(row) & is_chosen.take(column))
