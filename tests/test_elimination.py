@@ -1,4 +1,4 @@
-"""Sparse elimination gives the determinants of the dense matrices."""
+"""Sparse elimination gives the determinants and solutions of the dense matrices."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from polars_agrel._arrays.elimination import Elimination
 
 @pytest.mark.parametrize("width", [2, 30, 70, 160])
 @pytest.mark.parametrize("densities", [(0, 0.02, 0.5), (0.01, 0.03, 0.05), (1, 1, 1)])
-def test_determinants_are_those_of_the_dense_matrices(width, densities):
+def test_determinants_and_solutions_are_those_of_the_dense_matrices(width, densities):
     random = np.random.default_rng(width)
     is_set = random.random((3, width, width)) < np.array(densities)[:, None, None]
     is_set[:, -1] = True
@@ -25,3 +25,5 @@ def test_determinants_are_those_of_the_dense_matrices(width, densities):
         found, last = plan.factorise(diagonal, below, wanted)
         assert_close(found[wanted], leading[wanted], 1e-11)
         assert_close(last[wanted], np.exp(whole - leading)[wanted], 1e-11)
+        want = np.linalg.solve(dense[:, :-1, :-1], dense[:, :-1, -1:])[:, :, 0]
+        assert_close(plan.solve(diagonal, below), want, 1e-11)

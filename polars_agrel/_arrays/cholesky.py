@@ -8,6 +8,8 @@ from polars_agrel._base.progress import progress
 # LAPACK takes under a tenth of a second over a matrix this wide, and as long over a panel of the widest.
 _MOST_AT_ONCE = 1200
 _PANEL = 256
+# NumPy solves a whole stack in one call, but by LU, which starts threads for a wider matrix.
+_MOST_BATCHED = 99
 
 
 def pivots(matrices: Array) -> Array:
@@ -18,12 +20,16 @@ def pivots(matrices: Array) -> Array:
 
 
 def solve(matrices: Array, vectors: Array) -> Array:
-    if matrices.shape[1] > _MOST_AT_ONCE:
-        from scipy.linalg import cho_solve
+    """Only the lower triangles are read."""
+    if matrices.shape[1] <= _MOST_BATCHED:
+        whole = np.where(np.tri(matrices.shape[1], dtype=bool), matrices, matrices.swapaxes(1, 2))
+        return np.linalg.solve(whole, vectors[:, :, None])[:, :, 0]
+    from scipy.linalg import cho_solve
 
-        factors = (_factor_by_panels(matrix).T for matrix in matrices)
-        return np.array([cho_solve((f, False), v) for f, v in zip(factors, vectors, strict=True)])
-    return np.linalg.solve(matrices, vectors[:, :, None])[:, :, 0]
+    factors = map(_factor_by_panels if matrices.shape[1] > _MOST_AT_ONCE else np.linalg.cholesky, matrices)
+    return np.array(
+        [cho_solve((f.T, False), v, check_finite=False) for f, v in zip(factors, vectors, strict=True)]
+    )
 
 
 def _factor_by_panels(matrix: Array) -> Array:

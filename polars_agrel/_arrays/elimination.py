@@ -1,4 +1,4 @@
-"""Determinants of sparse positive definite matrices whose values change while their pattern stays.
+"""Determinants and solutions for sparse positive definite matrices, whose values may change.
 
 Unknowns with few neighbours are eliminated first, in rounds of those that do not touch each other, by a
 plan made once. What is left of each matrix, its core, is factorised as a dense one.
@@ -6,7 +6,8 @@ plan made once. What is left of each matrix, its core, is factorised as a dense 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class _Round(NamedTuple):
 
     entries: Array
     pivot_of_entry: Array
+    neighbour_of_entry: Array
     first: Array
     second: Array
     targets: Array
@@ -107,7 +109,7 @@ class Elimination:
         self._n_slots += len(filled)
         self._is_left &= ~is_chosen
         targets = slot_at.take(at).astype(np.intp)
-        return _Round(entries, pivot, first, second, targets)
+        return _Round(entries, pivot, neighbour, first, second, targets)
 
     def _lay_out_cores(self) -> None:
         left = np.flatnonzero(self._is_left)
@@ -121,26 +123,43 @@ class Elimination:
             (row_start[left] + place[left], row_start.take(self._row) + place.take(self._column))
         )
 
-    def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
-        """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
-        values = np.concatenate(
-            (diagonal.ravel(), below, np.zeros(self._n_slots - diagonal.size - len(below)))
-        )
+    def _reduce(self, diagonal: Array, below: Array) -> Array:
+        """Run the rounds, and fill the cores. Returns the value in each slot."""
+        fill = np.zeros(self._n_slots - diagonal.size - len(below))
+        values = np.concatenate((diagonal.ravel(), below, fill))
         for step in self._rounds:
             entries = values.take(step.entries)
             scaled = entries / values.take(step.pivot_of_entry)
             np.subtract.at(values, step.targets, scaled.take(step.first) * entries.take(step.second))
-        cores = self._cores
-        cores.ravel()[self._core_places] = values.take(self._core_slots) if self._rounds else values
+        self._cores.ravel()[self._core_places] = values.take(self._core_slots) if self._rounds else values
+        return values
 
-        pivots = np.ones(self._shape)
-        if self._rounds:
-            np.copyto(pivots.ravel(), values[: pivots.size], where=~self._is_left)
-            for one, is_left in zip(
-                np.flatnonzero(wanted), self._is_left.reshape(self._shape)[wanted], strict=True
-            ):
-                width = self._widths[one]
-                pivots[one, is_left] = cholesky.pivots(cores[one, None, :width, :width])[0]
-        else:
-            pivots[wanted] = cholesky.pivots(cores if wanted.all() else cores[wanted])
+    def _stacks_of_cores(self, wanted: Array) -> Iterator[tuple[Any, Array]]:
+        """Where their unknowns lie in an array of a row for each matrix, and the cores."""
+        if not self._rounds:
+            yield wanted, self._cores if wanted.all() else self._cores[wanted]
+            return
+        is_left = self._is_left.reshape(self._shape)
+        for one in np.flatnonzero(wanted).tolist():
+            width = self._widths[one]
+            yield (one, is_left[one]), self._cores[one, None, :width, :width]
+
+    def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
+        """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
+        values = self._reduce(diagonal, below)
+        pivots = np.where(self._is_left, 1, values[: diagonal.size]).reshape(self._shape)
+        for unknowns, cores in self._stacks_of_cores(wanted):
+            pivots[unknowns] = cholesky.pivots(cores).squeeze()
         return np.log(pivots[:, :-1]).sum(axis=1), pivots[:, -1]
+
+    def solve(self, diagonal: Array, below: Array) -> Array:
+        """For each matrix, the solution of the equations whose right-hand side is its last row."""
+        values, solution = self._reduce(diagonal, below), np.zeros(self._shape)
+        for unknowns, cores in self._stacks_of_cores(np.ones(len(solution), bool)):
+            of_core = cholesky.solve(cores[:, :-1, :-1], cores[:, -1, :-1])
+            solution[unknowns] = np.column_stack((of_core, np.full(len(cores), -1))).squeeze()
+        flat = solution.ravel()
+        for step in reversed(self._rounds):
+            scaled = values.take(step.entries) / values.take(step.pivot_of_entry)
+            np.subtract.at(flat, step.pivot_of_entry, scaled * flat.take(step.neighbour_of_entry))
+        return solution[:, :-1]

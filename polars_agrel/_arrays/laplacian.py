@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel._arrays import cholesky
+from polars_agrel._arrays.elimination import Elimination
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
@@ -62,24 +62,23 @@ class Network:
     def n_components(self) -> Array:
         return self.nodes.sum(self._anchors)
 
-    def laplacians(self, members: Array) -> Array:
-        """Dense, for a stack of groups."""
-        rows = self.weights[members.ravel()]
-        size, diagonal = members.shape[1], np.arange(members.shape[1])
-        dense: Array = np.zeros((members.size, size))
-        dense[
-            np.arange(members.size).repeat(np.diff(rows.indptr)), self.nodes.positions[rows.indices]
-        ] = -rows.data
-        dense = dense.reshape(len(members), size, size)
-        dense[:, diagonal, diagonal] = 0
-        dense[:, diagonal, diagonal] = -dense.sum(axis=2)
-        return dense
-
     def solve(self, flows: Array) -> Array:
         """A solution of Laplacian × x = flows, where the flows of each component add up to zero."""
         solution = np.zeros(len(flows))
         for _, members in stacks(self.nodes):
-            matrices, diagonal = self.laplacians(members), np.arange(members.shape[1])
-            matrices[:, diagonal, diagonal] += self._anchors[members]
-            solution[members] = cholesky.solve(matrices, flows[members])
+            (n, size), links = members.shape, self.weights[members.ravel()]
+            # Each matrix gets one more row, for the flows.
+            unknown = np.arange(n * (size + 1)).reshape(n, size + 1)
+            own = unknown[:, :-1].ravel()
+            row = own.repeat(np.diff(links.indptr))
+            column = row - row % (size + 1) + self.nodes.positions.take(links.indices)
+            below = np.flatnonzero(column < row)
+            row, column, weight = row.take(below), column.take(below), links.data.take(below)
+            diagonal = np.zeros(unknown.size)
+            diagonal[own] = self._anchors[members.ravel()]
+            diagonal += np.bincount(row, weight, unknown.size) + np.bincount(column, weight, unknown.size)
+            plan = Elimination(
+                n, size + 1, np.append(row, unknown[:, -1].repeat(size)), np.append(column, own)
+            )
+            solution[members] = plan.solve(diagonal, np.append(-weight, flows[members]))
         return solution

@@ -95,6 +95,7 @@ def test_factorising_by_panels_changes_nothing(monkeypatch):
     want = frame.agrel.anova()
     monkeypatch.setattr(cholesky, "_MOST_AT_ONCE", 5)
     monkeypatch.setattr(cholesky, "_PANEL", 4)
+    monkeypatch.setattr(cholesky, "_MOST_BATCHED", 3)
     assert_same(frame.agrel.anova(), want, 1e-6)
 
 
