@@ -18,7 +18,9 @@ _STEP = 1e-3
 # Newton's method converges quadratically, so after a move this small about its square is left.
 _SETTLED = 1e-3
 # After a move this small the curvature is much the same, and the last move needs only a new slope.
-_NEARLY_SETTLED = 2e-2
+# What it leaves is a few times the product of the two moves, so it must be the smaller.
+_NEARLY_SETTLED = 5e-3
+_SETTLED_BY_SLOPE = 1e-4
 _FORWARD_STEP = 1e-5
 _NEGLIGIBLE_GAIN = 1e-5
 _LONGEST_MOVE = 2.0
@@ -61,8 +63,8 @@ def minimise(deviance: Deviance, guess: Array, df: Array, few: int | None = None
 def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
     value, active, converged = deviance(point, wanted), wanted.copy(), np.zeros(len(point), bool)
 
-    def settle(rows: Array, move: Array, gain: Array) -> None:
-        rows = rows & (np.abs(move).max(axis=1) < _SETTLED)
+    def settle(rows: Array, move: Array, gain: Array, most: float) -> None:
+        rows = rows & (np.abs(move).max(axis=1) < most)
         point[rows] += move[rows]
         value[rows] -= gain[rows]
         active[rows], converged[rows] = False, True
@@ -73,13 +75,14 @@ def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
             break
         gradient, hessian = _derivatives(deviance, point, value, active)
         move, gain = _newton_move(gradient, hessian)
-        settle(active, move, gain)
+        settle(active, move, gain, _SETTLED)
         point, value, is_stuck = _line_search(deviance, point, value, move, active)
         converged |= is_stuck & (gain < _NEGLIGIBLE_GAIN)
         active &= ~is_stuck
         is_near = active & (np.abs(move).max(axis=1) < _NEARLY_SETTLED)
         if is_near.any():
-            settle(is_near, *_newton_move(_gradient(deviance, point, value, hessian, is_near), hessian))
+            gradient = _gradient(deviance, point, value, hessian, is_near)
+            settle(is_near, *_newton_move(gradient, hessian), _SETTLED_BY_SLOPE)
     return Minimum(point, value, converged)
 
 

@@ -120,6 +120,17 @@ def test_a_sparse_crowd_is_fitted_at_the_peak_of_the_dense_likelihood(pool, monk
     assert_same(frame.agrel.anova(by="site"), result, 1e-6)
 
 
+def test_a_longer_search_moves_no_variance(monkeypatch):
+    frame = datasets.simulate(n_subjects=300, n_raters=4, n_sites=40, rater_pool=800, rng=0)
+    random = np.random.default_rng(0)
+    subject, rater = (random.normal(size=12_000)[frame[name].to_numpy()] for name in ("subject", "rater"))
+    frame = frame.with_columns(rating=10 * subject + 2 * rater + random.normal(0, 4, frame.height))
+    found = frame.agrel.anova(by="site")["variance"]
+    monkeypatch.setattr(newton, "_SETTLED", 1e-5)
+    monkeypatch.setattr(newton, "_NEARLY_SETTLED", 0)
+    np.testing.assert_allclose(found, frame.agrel.anova(by="site")["variance"], rtol=2e-5)
+
+
 def test_the_one_way_fit_finds_its_higher_peak():
     frame = long(
         [
