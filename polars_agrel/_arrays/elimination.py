@@ -137,19 +137,21 @@ class Elimination:
     def _stacks_of_cores(self, wanted: Array) -> Iterator[tuple[Any, Array]]:
         """Where their unknowns lie in an array of a row for each matrix, and the cores."""
         if not self._rounds:
-            yield wanted, self._cores if wanted.all() else self._cores[wanted]
+            yield (
+                wanted.repeat(self._shape[1]).reshape(self._shape),
+                self._cores if wanted.all() else self._cores[wanted],
+            )
             return
-        is_left = self._is_left.reshape(self._shape)
-        for one in np.flatnonzero(wanted).tolist():
-            width = self._widths[one]
-            yield (one, is_left[one]), self._cores[one, None, :width, :width]
+        for width in np.unique(self._widths[wanted]).tolist():
+            alike = wanted & (self._widths == width)
+            yield alike[:, None] & self._is_left.reshape(self._shape), self._cores[alike, :width, :width]
 
     def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
         """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
         values = self._reduce(diagonal, below)
         pivots = np.where(self._is_left, 1, values[: diagonal.size]).reshape(self._shape)
         for unknowns, cores in self._stacks_of_cores(wanted):
-            pivots[unknowns] = cholesky.pivots(cores).squeeze()
+            pivots[unknowns] = cholesky.pivots(cores).ravel()
         return np.log(pivots[:, :-1]).sum(axis=1), pivots[:, -1]
 
     def solve(self, diagonal: Array, below: Array) -> Array:
@@ -157,7 +159,7 @@ class Elimination:
         values, solution = self._reduce(diagonal, below), np.zeros(self._shape)
         for unknowns, cores in self._stacks_of_cores(np.ones(len(solution), bool)):
             of_core = cholesky.solve(cores[:, :-1, :-1], cores[:, -1, :-1])
-            solution[unknowns] = np.column_stack((of_core, np.full(len(cores), -1))).squeeze()
+            solution[unknowns] = np.column_stack((of_core, np.full(len(cores), -1))).ravel()
         flat = solution.ravel()
         for step in reversed(self._rounds):
             scaled = values.take(step.entries) / values.take(step.pivot_of_entry)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # A search rebuilds its stack many times, which is quickest while the stack stays in the processor's cache.
-_STACK_CELLS = size_limits.BLOCK // 2
+_STACK_CELLS = size_limits.BLOCK
 
 
 def stacks(nodes: Segments, wanted: Array | bool = True) -> Iterator[tuple[Array, Array]]:
