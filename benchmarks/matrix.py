@@ -31,8 +31,8 @@ SHAPES = {
     "crowd of 800": {"raters": 4, "categories": 3, "pool": 800, "shuffled": True},
     "crowd of 800, text, 60 categories": {"raters": 6, "categories": 60, "pool": 800, "text": True},
 }
-PLAIN = """agreement fleiss_kappa conger_kappa gwet_ac brennan_prediger krippendorff_alpha summary
-specific_agreement category_kappa agreement_table kappa_matrix pairwise_kappa rater_summary subject_summary"""
+PLAIN = """agreement fleiss_kappa conger_kappa krippendorff_alpha specific_agreement category_kappa
+agreement_table kappa_matrix pairwise_kappa rater_summary subject_summary"""
 INTERFACES = ("eager", "Parquet", "grouped")
 ITEMS = ["q1", "q2", "q3"]
 # Only these may grow faster than the data.
@@ -130,7 +130,9 @@ def calls(pair, scale):
     of_kind = {
         "labels": {
             **plain(PLAIN),
-            **plain("cohen_kappa contingency_table kappa_diagnostics", raters=pair),
+            **plain("gwet_ac brennan_prediger summary", categories=scale),
+            **plain("cohen_kappa contingency_table", raters=pair),
+            **plain("kappa_diagnostics", raters=pair, categories=scale),
             "linear Fleiss": partial(agrel.fleiss_kappa, weights="linear", categories=scale),
             "ordinal alpha": partial(agrel.krippendorff_alpha, level="ordinal", categories=scale),
             **plain("accuracy rater_accuracy", truth="truth"),
