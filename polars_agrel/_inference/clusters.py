@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from polars_agrel._arrays.keys import (
@@ -15,16 +13,13 @@ from polars_agrel._arrays.keys import (
     scramble,
     sum_runs,
 )
-from polars_agrel._arrays.segments import Array, Segments, sparse_rows
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import Reasons
 from polars_agrel._inference.jackknife import jackknife_error
 from polars_agrel._inference.statistic import DefaultInterval, SampledRaters, Statistic
 from polars_agrel._inference.totals import Amount, Removal
 from polars_agrel._inference.vectors import Entries
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class Clustered(Statistic):
@@ -85,11 +80,6 @@ class Clustered(Statistic):
         return Clustered(self.inner, groups, np.bincount(ids, self.frequency), kept)
 
     @cached_property
-    def matrix(self) -> csr_array:
-        rows, columns, count = self.members.rows, self.members.columns, self.members.value
-        return sparse_rows(count, columns.ids, rows.lengths, columns.n)
-
-    @cached_property
     def estimate(self) -> Array:
         return self.inner.estimate
 
@@ -98,14 +88,14 @@ class Clustered(Statistic):
 
     @cached_property
     def removal(self) -> Removal:
-        return Removal(self.groups.ids, self.step * self.weight, self.matrix)
+        return Removal(self.groups.ids, self.step * self.weight, self.members.matrix)
 
     @cached_property
     def changes(self) -> Array:
         return (self.inner.without(self.removal) - self.estimate[self.groups.ids]) / self.step
 
     def slopes(self) -> Array:
-        return self.matrix @ self.inner.slopes()
+        return self.members.matrix @ self.inner.slopes()
 
     @cached_property
     def typical_size(self) -> Array:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array, Segments, sparse
+from polars_agrel._arrays.segments import Array, Segments, sparse_rows
 from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.totals import Removal
 
@@ -28,19 +28,19 @@ class Entries:
     value: Array
 
     @cached_property
-    def _transposed(self) -> csr_array:
-        return sparse(self.value, self.columns.ids, self.rows.ids, (self.columns.n, self.rows.n))
+    def matrix(self) -> csr_array:
+        return sparse_rows(self.value, self.columns.ids, self.rows.lengths, self.columns.n)
 
     def total(self, frequency: Array) -> Array:
         if frequency.ndim > 1:
-            return self._transposed @ frequency
+            return self.matrix.T @ frequency
         return self.columns.sum(frequency.take(self.rows.ids) * self.value)
 
     def lost_in(self, removal: Removal) -> Entries:
         """With a row for each scenario, before its amount."""
         if removal.rows is None:
             return self
-        lost = (removal.rows @ self._transposed.T).tocsr()
+        lost = removal.rows @ self.matrix
         lost.sort_indices()
         rows = Segments.of_lengths(np.diff(lost.indptr).astype(np.int64))
         return Entries(rows, Segments(lost.indices.astype(np.int64), self.columns.n), lost.data)

@@ -191,7 +191,9 @@ class Coefficient(Formula):
 
         It is the design effect, drawn towards a whole cluster where few clusters hold any disagreement.
         """
-        n_split = clusters.groups.sum(clusters.frequency * (clusters.matrix @ self.subjects.is_split > 0))
+        n_split = clusters.groups.sum(
+            clusters.frequency * (clusters.members.matrix @ self.subjects.is_split > 0)
+        )
         size = clusters.typical_size
         effect = np.fmin(np.maximum(clusters.design_effect, 1), size)
         return effect * (size / effect) ** (1 / (1 + n_split))

@@ -1,5 +1,7 @@
 """Confidence bounds for the intraclass correlation of a single rating."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -62,10 +64,17 @@ def inverted_bounds(
 
     `signs` are those of `fixed`, and 0 for a term that is only in the error.
     """
+    # The four forms share their quantiles, which are slow.
+    factors = [variance_factors(own, confidence) for own in df]
+
+    @cache
+    def f_of(plus: int, minus: int, side: int) -> Array:
+        return f_quantile(df[plus], df[minus], (1 - side * confidence) / 2)
+
     found = []
     for side in (-1, 1):
         above_zero, below_zero = (
-            _ting_form(df, [sign or of_error for sign in signs], side, confidence) for of_error in (-1, 1)
+            _ting_form(factors, f_of, [sign or of_error for sign in signs], side) for of_error in (-1, 1)
         )
         # A term of the error alone changes sign with w. At zero it vanishes, so either form tells the sign.
         spread = np.sqrt(np.maximum(_product(fixed, above_zero, fixed), 0))
@@ -79,14 +88,16 @@ def inverted_bounds(
     return found
 
 
-def _ting_form(df: list[Array], signs: list[int], side: int, confidence: float | Array) -> Array:
+def _ting_form(
+    factors: list[tuple[Array, Array]], f_of: Callable[[int, int, int], Array], signs: list[int], side: int
+) -> Array:
     """The matrix of V for terms with these signs: Ting's G², H² and their cross terms."""
-    form = np.zeros((len(df), len(df), len(df[0])))
+    form = np.zeros((len(signs), len(signs), len(factors[0][0])))
     for i, sign in enumerate(signs):
-        form[i, i] = (1 - variance_factors(df[i], confidence)[sign == side]) ** 2
-    for plus, minus in permutations(range(len(df)), 2):
+        form[i, i] = (1 - factors[i][sign == side]) ** 2
+    for plus, minus in permutations(range(len(signs)), 2):
         if signs[plus] > signs[minus]:
-            f = f_quantile(df[plus], df[minus], (1 - side * confidence) / 2)
+            f = f_of(plus, minus, side)
             cross = ((f - 1) ** 2 - form[plus, plus] * f**2 - form[minus, minus]) / f
             form[plus, minus] = form[minus, plus] = -cross / 2
     return form
