@@ -113,6 +113,7 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
     monkeypatch.setattr(batches, "LEAST_BATCH", 30)
     monkeypatch.setattr(gathering, "PARTS_PER_MERGE", 2)
+    monkeypatch.setattr(gathering, "LEAST_UNITS_PER_CLUSTER", 1)
     monkeypatch.setattr(subject_keys, "_GLANCE", 4)
     monkeypatch.setattr(subject_keys, "_CACHED_TEXTS", 40)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame

@@ -28,7 +28,7 @@ from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 
 PARTS_PER_MERGE = 16
-LEAST_UNITS_PER_CLUSTER = 4
+LEAST_UNITS_PER_CLUSTER = 32
 
 
 class Gathered(NamedTuple):

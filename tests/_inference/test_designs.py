@@ -54,6 +54,17 @@ def test_the_jackknife_deletes_whole_clusters(name, frame, weights, n_clusters):
     )
 
 
+@pytest.mark.parametrize("name", ["fleiss_kappa", "conger_kappa"])
+def test_alike_subjects_of_large_clusters_stay_in_their_own(name):
+    frame = random_design(5, n=300, raters=2, gaps=0).with_columns(patient=pl.col("subject") % 3)
+    w = oracle.weight_matrix(None, SCALE)
+    without = [value(name, frame.filter(pl.col("patient") != patient), w) for patient in range(3)]
+    assert_close(
+        getattr(agrel, name)(frame, cluster="patient").select("estimate", "se").row(0),
+        [value(name, frame, w), np.sqrt(jackknife_variance(without))],
+    )
+
+
 @pytest.mark.parametrize("name", ["specific_agreement", "category_kappa"])
 @pytest.mark.parametrize("ci", ["adjusted", "jackknife", "wald"])
 def test_each_category_in_clusters(name, ci):
