@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import NO_PAIRS, ONE_SUBJECT, Reasons
 from polars_agrel._inference.distributions import z_critical
@@ -15,7 +15,12 @@ from polars_agrel._inference.totals import Totals
 from polars_agrel._ratings.model import Ratings
 from polars_agrel.continuous._layout import Noise
 from polars_agrel.continuous._measurement import Measurement, sum_of_squares
-from polars_agrel.continuous._pair import paired_values
+
+
+def _paired_values(ratings: Ratings) -> tuple[Segments, Array, Array]:
+    """The group of each subject that both raters rated, and the first's and the second's values."""
+    units = ratings.units.paired
+    return Segments(units.group, ratings.n_groups), units.value[::2], units.value[1::2]
 
 
 class _Sums(NamedTuple):
@@ -33,7 +38,7 @@ class _Sums(NamedTuple):
 
 class Concordance(Measurement):
     def __init__(self, ratings: Ratings) -> None:
-        groups, self._first, self._second = paired_values(ratings)
+        groups, self._first, self._second = _paired_values(ratings)
         super().__init__(ratings, ratings.units.paired, groups)
         self._magnitude = np.abs(groups.first(self._first))
 
