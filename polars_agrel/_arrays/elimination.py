@@ -6,8 +6,7 @@ plan made once. What is left of each matrix, its core, is factorised as a dense 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +42,16 @@ class _Round(NamedTuple):
     targets: Array
 
 
+class _Cores(NamedTuple):
+    """Those of one width. Narrower ones start with rows of the identity, which change nothing."""
+
+    matrices: Array
+    """Which matrices of the stack they belong to."""
+    unknowns: Array
+    """Of each of their rows; -1 for a row of the identity."""
+    values: Array
+
+
 class Elimination:
     """For `n` matrices of one `width`, whose unknowns are numbered across the stack.
 
@@ -55,15 +64,16 @@ class Elimination:
         # Values are stored in slots: the diagonals, the given entries, and then those that fill in.
         self._row, self._column, self._slot = row, column, n * width + np.arange(len(row))
         self._n_slots = n * width + len(row)
-        slot_at = None
-        while len(self._rounds) < _MOST_ROUNDS and (is_chosen := self._choose()).any():
+        # Ties go by lot, or a chain would lose only its ends in each round.
+        slot_at, lot = None, np.tile(scramble(np.arange(width), 0).argsort(), n)
+        while len(self._rounds) < _MOST_ROUNDS and (is_chosen := self._choose(lot)).any():
             if slot_at is None:
                 slot_at = np.zeros(n * width**2, np.int32)
                 slot_at[row * width + column % width] = self._slot
             self._rounds.append(self._eliminate(is_chosen, slot_at))
         self._lay_out_cores()
 
-    def _choose(self) -> Array:
+    def _choose(self, lot: Array) -> Array:
         """The cheap unknowns that have fewer neighbours than any of their neighbours has."""
         (n, width), row, column = self._shape, self._row, self._column
         if width <= _NARROW:
@@ -75,9 +85,8 @@ class Elimination:
         is_chosen = self._is_left & (n_neighbours <= most) & (n_left > _NARROW).repeat(width)
         rivals = np.flatnonzero(is_chosen.take(row) & is_chosen.take(column))
         row, column = row.take(rivals), column.take(rivals)
-        # Ties go by lot, or a chain would lose only its ends in each round.
-        cost = n_neighbours * width + np.tile(scramble(np.arange(width), 0).argsort(), n)
-        is_chosen[np.where(cost[row] > cost[column], row, column)] = False
+        cost = n_neighbours * width + lot
+        is_chosen[column + (cost.take(row) > cost.take(column)) * (row - column)] = False
         return is_chosen
 
     def _eliminate(self, is_chosen: Array, slot_at: Array) -> _Round:
@@ -85,15 +94,16 @@ class Elimination:
         by_row = is_chosen.take(row)
         is_touched = by_row | is_chosen.take(column)
         touched, others = np.flatnonzero(is_touched), np.flatnonzero(~is_touched)
-        pivot = np.where(by_row[touched], row[touched], column[touched])
-        neighbour = row[touched] + column[touched] - pivot
-        order = sort_order(pivot * width + neighbour % width)
-        pivot, neighbour = pivot[order], neighbour[order]
+        pivot, neighbour = column.take(touched), row.take(touched)
+        swap = by_row.take(touched) * (neighbour - pivot)
+        pivot, neighbour = pivot + swap, neighbour - swap
+        order = sort_order(pivot * len(is_chosen) + neighbour)
+        pivot, neighbour = pivot.take(order), neighbour.take(order)
 
         pairs = Segments.of_lengths(Segments(pivot, len(is_chosen)).positions + 1)
         first = pairs.ids
         second = np.arange(len(first)) - (pairs.starts + pairs.lengths - 1 - np.arange(pairs.n)).take(first)
-        place = neighbour % width
+        place = neighbour - neighbour // width * width
         slot_at[neighbour * width + place] = neighbour
         at = (neighbour * width).take(first) + place.take(second)
         # Only the very first diagonal entry has slot 0 by right.
@@ -103,9 +113,9 @@ class Elimination:
         slot_at[filled] = slots = self._n_slots + np.arange(len(filled))
 
         entries, new_row = self._slot[touched[order]], filled // width
-        self._row = np.concatenate((row[others], new_row))
-        self._column = np.concatenate((column[others], filled - (new_row - new_row // width) * width))
-        self._slot = np.concatenate((self._slot[others], slots))
+        self._row = np.concatenate((row.take(others), new_row))
+        self._column = np.concatenate((column.take(others), filled - (new_row - new_row // width) * width))
+        self._slot = np.concatenate((self._slot.take(others), slots))
         self._n_slots += len(filled)
         self._is_left &= ~is_chosen
         targets = slot_at.take(at).astype(np.intp)
@@ -114,14 +124,27 @@ class Elimination:
     def _lay_out_cores(self) -> None:
         left = np.flatnonzero(self._is_left)
         cores = Segments(left // self._shape[1], self._shape[0])
-        self._widths, widest = cores.lengths, int(cores.lengths.max())
-        self._cores = np.zeros((cores.n, widest, widest))
+        # Rounded up, so that a few calls of LAPACK factorise them all.
+        widths = cores.lengths | 15 if self._shape[1] > _NARROW else cores.lengths
+        by_width = widths.argsort(kind="stable")
+        start = np.empty_like(widths)
+        start[by_width] = Segments.of_lengths(widths[by_width] ** 2).starts
         place, row_start = np.zeros((2, len(self._is_left)), np.intp)
-        place[left], row_start[left] = cores.positions, (cores.ids * widest + cores.positions) * widest
+        place[left] = cores.positions + (widths - cores.lengths)[cores.ids]
+        row_start[left] = start[cores.ids] + place[left] * widths[cores.ids]
         self._core_slots = np.concatenate((left, self._slot))
         self._core_places = np.concatenate(
             (row_start[left] + place[left], row_start.take(self._row) + place.take(self._column))
         )
+        self._core_values, self._cores = np.zeros((widths**2).sum()), list[_Cores]()
+        for width in np.unique(widths).tolist():
+            matrices = np.flatnonzero(widths == width)
+            rows, items = cores.items_of(matrices)
+            unknowns = np.full((rows.n, width), -1)
+            unknowns[rows.ids, place[left[items]]] = left[items]
+            values = self._core_values[start[matrices[0]] :][: rows.n * width**2].reshape(-1, width, width)
+            np.einsum("gii->gi", values)[:] = 1
+            self._cores.append(_Cores(matrices, unknowns, values))
 
     def _reduce(self, diagonal: Array, below: Array) -> Array:
         """Run the rounds, and fill the cores. Returns the value in each slot."""
@@ -131,37 +154,27 @@ class Elimination:
             entries = values.take(step.entries)
             scaled = entries / values.take(step.pivot_of_entry)
             np.subtract.at(values, step.targets, scaled.take(step.first) * entries.take(step.second))
-        self._cores.ravel()[self._core_places] = values.take(self._core_slots) if self._rounds else values
+        self._core_values[self._core_places] = values.take(self._core_slots) if self._rounds else values
         return values
-
-    def _stacks_of_cores(self, wanted: Array) -> Iterator[tuple[Any, Array]]:
-        """Where their unknowns lie in an array of a row for each matrix, and the cores."""
-        if not self._rounds:
-            yield (
-                wanted.repeat(self._shape[1]).reshape(self._shape),
-                self._cores if wanted.all() else self._cores[wanted],
-            )
-            return
-        for width in np.unique(self._widths[wanted]).tolist():
-            alike = wanted & (self._widths == width)
-            yield alike[:, None] & self._is_left.reshape(self._shape), self._cores[alike, :width, :width]
 
     def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
         """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
         values = self._reduce(diagonal, below)
-        pivots = np.where(self._is_left, 1, values[: diagonal.size]).reshape(self._shape)
-        for unknowns, cores in self._stacks_of_cores(wanted):
-            pivots[unknowns] = cholesky.pivots(cores).ravel()
+        # The rows of the identity all go to one spare place at the end.
+        pivots = np.append(values[: diagonal.size], 1)
+        for matrices, unknowns, cores in self._cores:
+            own = wanted[matrices]
+            pivots[unknowns[own]] = cholesky.pivots(cores if own.all() else cores[own])
+        pivots = np.where(wanted[:, None], pivots[:-1].reshape(self._shape), 1)
         return np.log(pivots[:, :-1]).sum(axis=1), pivots[:, -1]
 
     def solve(self, diagonal: Array, below: Array) -> Array:
         """For each matrix, the solution of the equations whose right-hand side is its last row."""
-        values, solution = self._reduce(diagonal, below), np.zeros(self._shape)
-        for unknowns, cores in self._stacks_of_cores(np.ones(len(solution), bool)):
-            of_core = cholesky.solve(cores[:, :-1, :-1], cores[:, -1, :-1])
-            solution[unknowns] = np.column_stack((of_core, np.full(len(cores), -1))).ravel()
-        flat = solution.ravel()
+        values, solution = self._reduce(diagonal, below), np.zeros(diagonal.size + 1)
+        for _, unknowns, cores in self._cores:
+            solution[unknowns[:, :-1]] = cholesky.solve(cores[:, :-1, :-1], cores[:, -1, :-1])
+            solution[unknowns[:, -1]] = -1
         for step in reversed(self._rounds):
             scaled = values.take(step.entries) / values.take(step.pivot_of_entry)
-            np.subtract.at(flat, step.pivot_of_entry, scaled * flat.take(step.neighbour_of_entry))
-        return solution[:, :-1]
+            np.subtract.at(solution, step.pivot_of_entry, scaled * solution.take(step.neighbour_of_entry))
+        return solution[:-1].reshape(self._shape)[:, :-1]

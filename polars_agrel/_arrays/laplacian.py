@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel._arrays.elimination import Elimination
+from polars_agrel._arrays.bordered import BORDER, BorderedStack
+from polars_agrel._arrays.elimination import common_widths
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # A search rebuilds its stack many times, which is quickest while the stack stays in the processor's cache.
 _STACK_CELLS = size_limits.BLOCK
+# A plan is slow to make, and takes about 60 bytes for each link to keep.
+_MOST_LINKS_PLANNED = 2_000_000
 
 
 def stacks(nodes: Segments, wanted: Array | bool = True) -> Iterator[tuple[Array, Array]]:
@@ -53,32 +56,40 @@ class Network:
 
     @cached_property
     def _anchors(self) -> Array:
-        """True at one node of each connected component."""
+        """True at the last node of each connected component."""
         anchors = np.zeros(len(self.nodes.ids), bool)
-        anchors[np.unique(self.components.ids, return_index=True)[1]] = True
+        anchors[self.components.max(np.arange(len(anchors))).astype(np.int64)] = True
         return anchors
 
     @property
     def n_components(self) -> Array:
         return self.nodes.sum(self._anchors)
 
+    @cached_property
+    def _planned(self) -> dict[bytes, BorderedStack]:
+        return {}
+
+    def matrices(self, wanted: Array | bool = True) -> Iterator[BorderedStack]:
+        """Those of the wanted groups, a stack at a time."""
+        is_wanted = np.broadcast_to(wanted, self.nodes.n)
+        for groups, places in stacks(Segments.of_lengths(common_widths(self.nodes.lengths))):
+            if len(groups := groups[is_wanted[groups]]):
+                key = groups.tobytes()
+                stack = self._planned.get(key) or BorderedStack(
+                    self.nodes, self.weights, groups, places.shape[1]
+                )
+                if self.weights.nnz <= _MOST_LINKS_PLANNED:
+                    self._planned[key] = stack
+                yield stack
+
     def solve(self, flows: Array) -> Array:
         """A solution of Laplacian × x = flows, where the flows of each component add up to zero."""
         solution = np.zeros(len(flows))
-        for _, members in stacks(self.nodes):
-            (n, size), links = members.shape, self.weights[members.ravel()]
-            # Each matrix gets one more row, for the flows.
-            unknown = np.arange(n * (size + 1)).reshape(n, size + 1)
-            own = unknown[:, :-1].ravel()
-            row = own.repeat(np.diff(links.indptr))
-            column = row - row % (size + 1) + self.nodes.positions.take(links.indices)
-            below = np.flatnonzero(column < row)
-            row, column, weight = row.take(below), column.take(below), links.data.take(below)
-            diagonal = np.zeros(unknown.size)
-            diagonal[own] = self._anchors[members.ravel()]
-            diagonal += np.bincount(row, weight, unknown.size) + np.bincount(column, weight, unknown.size)
-            plan = Elimination(
-                n, size + 1, np.append(row, unknown[:, -1].repeat(size)), np.append(column, own)
-            )
-            solution[members] = plan.solve(diagonal, np.append(-weight, flows[members]))
+        for stack in self.matrices():
+            diagonal = stack.degree + stack.by_place(self._anchors[stack.nodes], if_idle=1)
+            # The last node is held at zero, and so is the spare unknown.
+            border = stack.empty_border()
+            border[:, -1, :-BORDER] = stack.by_place(flows[stack.nodes])[:, :-1]
+            border[:, 0, -BORDER] = border[:, 1, -2] = 1
+            solution[stack.nodes] = stack.solve(diagonal[:, :-1], -stack.edge_weights, border)
         return solution

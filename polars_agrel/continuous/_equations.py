@@ -9,7 +9,6 @@ import numpy as np
 from polars_agrel._arrays.segments import Array
 from polars_agrel.continuous._newton import from_search_scale
 
-BORDER = 3
 # The kept factor's variance ratio divides, so it is held off zero.
 _LEAST_RATIO = 1e-14
 # Where a design falls into separate panels, one of its two ratios must stay below this to be factorised,
@@ -52,9 +51,3 @@ def penalise(
     to_shift[:] = precision
     to_shift[:, -1], to_mean[:, -1], to_data[:, -1] = n_kept / kept, 0, -origin.sum(axis=1) / kept
     border[:, -1, -1] *= 1 + 1e-14  # so that rounding cannot make the last pivot negative
-
-
-def border_entries(width: int) -> tuple[Array, Array]:
-    """The row within the border, and the column, of each of its entries below the diagonal."""
-    row, column = np.tri(BORDER, width, width - BORDER - 1, bool).nonzero()
-    return row, column

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polars_agrel._arrays import cholesky
+from polars_agrel._arrays.bordered import BORDER
 from polars_agrel._arrays.keys import factorize, factorize_bags, pack
 from polars_agrel._arrays.laplacian import stacks
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
-from polars_agrel.continuous._equations import BORDER, factor_ratios, is_out_of_reach, penalise
+from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, penalise
 from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale, minimise
 from polars_agrel.continuous._reml import effects_and_bases

@@ -7,19 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.elimination import Elimination, common_widths
-from polars_agrel._arrays.keys import factorize
-from polars_agrel._arrays.laplacian import stacks
+from polars_agrel._arrays.bordered import BorderedStack
 from polars_agrel._arrays.segments import Array, Segments, sparse_rows
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
-from polars_agrel.continuous._equations import (
-    BORDER,
-    border_entries,
-    factor_ratios,
-    is_out_of_reach,
-    penalise,
-)
+from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, penalise
 from polars_agrel.continuous._newton import from_search_scale, minimise
 
 # The likelihood has no maximum at a residual of zero; this share of the lesser factor's sum stands in for it.
@@ -52,11 +44,11 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     guess = (f - 1) * df / (n[:, None] - levels[:, ::-1]) * per_level
     least_df = np.minimum(df[:, 0], residual_df)
 
-    widths = common_widths(design.kept.lengths)
     variances, failed = np.full((3, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
     with progress("REML", total=int(wanted.sum())) as bar:
-        for stack, members in stacks(Segments.of_lengths(widths), wanted):
-            likelihood = _Likelihood(design, sums, stack, members.shape[1], per_level[stack], bar.update)
+        for matrices in design.network.matrices(wanted):
+            stack = matrices.groups
+            likelihood = _Likelihood(design, sums, matrices, per_level[stack], bar.update)
             best = minimise(likelihood.deviance, guess[stack], least_df[stack])
             variances[:, stack], is_unsure = likelihood.variances(best.point)
             failed[stack] = ~best.converged | is_unsure
@@ -108,11 +100,11 @@ class _Likelihood:
         self,
         design: Crossed,
         sums: _Sums,
-        stack: Array,
-        n_kept: int,
+        matrices: BorderedStack,
         per_level: Array,
         report: Callable[[float], object],
     ) -> None:
+        self.matrices, stack = matrices, matrices.groups
         self.classes, chosen = design.classes.items_of(stack)
         self.size, self.count = design.class_size[chosen].astype(float), sums.of_classes[0, chosen]
         self.residual, self.per_level = sums.residual[stack], per_level
@@ -120,20 +112,17 @@ class _Likelihood:
         self.has_panels = design.network.n_components[stack] > 1
         self._report, self._work_left = report, float(len(stack))
 
-        # Groups are brought to one width with levels that have no ratings, which change no likelihood.
-        n, (kept, members) = len(stack), design.kept.items_of(stack)
-        place_of = np.empty(len(sums.effect), np.intp)
-        place_of[members] = kept.positions + (n_kept - kept.lengths)[kept.ids]
-        self.effect = np.zeros((n, n_kept))
-        self.effect[kept.ids, place_of[members]] = sums.effect[members]
+        # An idle place is a level with no ratings, which changes no likelihood.
+        self.effect = matrices.by_place(sums.effect[matrices.nodes])
+        n, n_kept = self.effect.shape
 
         owners, cells = Segments(design.cell_class, len(design.class_size)).items_of(chosen)
         together = design.together if len(cells) == len(design.cell_class) else design.together[cells]
-        group, place = self.classes.ids[owners.ids], place_of[design.cell_level[cells]]
+        group, node = self.classes.ids[owners.ids], design.cell_level[cells]
         size, (count, base) = self.size[owners.ids], sums.of_cells[:, cells]
 
         # For each kept level: the diagonal, the effects' pull, and the entries for the mean and the data.
-        level, pull = group * n_kept + place, together @ sums.effect
+        level, pull = group * n_kept + matrices.place(group, node), together @ sums.effect
         parts = np.column_stack((count, pull, size * count, size * base))
         at = level[:, None] + n * n_kept * np.arange(4)
         self.of_levels = sparse_rows(parts.ravel(), at.ravel(), 4 * owners.lengths, 4 * n * n_kept).T
@@ -143,23 +132,12 @@ class _Likelihood:
         self.advance(0)
 
         # In a crowd few kept levels meet, so only the pairs that do are stored.
-        width, lengths = n_kept + 2, np.diff(together.indptr)
-        own = np.where(place < width - BORDER, place, 0).repeat(lengths)
-        other = place_of.take(together.indices)
-        below = np.flatnonzero((other < own) & (together.data > 0))
-        cell = np.arange(len(cells)).repeat(lengths).take(below)
-        row, other = (group * width + place).take(cell), other.take(below)
-        pair, examples = factorize(row * width + other)
-        per_class = np.bincount(owners.ids.take(cell), minlength=owners.n)
-        self.of_pairs = sparse_rows(together.data.take(below), pair, per_class, len(examples)).T
-        row, column = row[examples], group[cell[examples]] * width + other[examples]
-        self.border_entries, first = border_entries(width), width * np.arange(n)[:, None]
-        self.elimination = Elimination(
-            n,
-            width,
-            np.append(row, first + width - BORDER + self.border_entries[0]),
-            np.append(column, first + self.border_entries[1]),
-        )
+        met = np.flatnonzero(together.data > 0)
+        cell = np.arange(len(cells)).repeat(np.diff(together.indptr)).take(met)
+        edges, number = matrices.find_edges(group.take(cell), node.take(cell), together.indices.take(met))
+        per_class = np.bincount(owners.ids.take(cell.take(edges)), minlength=owners.n)
+        counts = together.data.take(met.take(edges))
+        self.of_pairs = sparse_rows(counts, number, per_class, len(matrices.edge_weights)).T
 
     def advance(self, share: float) -> None:
         """The number of steps is not known in advance, so each covers a share of what is left."""
@@ -182,26 +160,23 @@ class _Likelihood:
         """The deviance, the residual variance and the sum that it is left of, in these rows only."""
         absorbed, kept = (factor_ratios(point, self.has_panels) / self.per_level).T
         inflation = 1 + self.size * absorbed[self.classes.ids]
-        diagonal, below = self._equations(1 / (self.size * inflation), kept)
-        of_equations, squares = self.elimination.factorise(diagonal, below, rows)
+        diagonal, edges, border = self._equations(1 / (self.size * inflation), kept)
+        of_equations, squares = self.matrices.factorise(diagonal, edges, border, rows)
         determinants = (
             self.classes.sum(self.count * np.log(inflation))
             + self.effect.shape[1] * np.log(kept)
             + of_equations
         )
-        return determinants + self.df * np.log(squares / self.residual), squares / self.df, diagonal[:, -1]
+        return determinants + self.df * np.log(squares / self.residual), squares / self.df, border[:, -1, -1]
 
-    def _equations(self, weight: Array, kept: Array) -> tuple[Array, Array]:
-        """Their diagonals and the entries below, given the weight of each class."""
+    def _equations(self, weight: Array, kept: Array) -> tuple[Array, Array, Array]:
+        """Their diagonal, edges and border, given the weight of each class."""
         n, n_kept = self.effect.shape
         of_levels = (self.of_levels @ weight).reshape(4, n, n_kept)
         of_levels[:2] += self.within
-        border = np.zeros((n, BORDER, n_kept + 2))
+        border = self.matrices.empty_border()
         diagonal, pull, border[:, -2, :n_kept], border[:, -1, :n_kept] = of_levels
         border[:, -2, -2], border[:, -1, -2], border[:, -1, -1] = map(self.classes.sum, self.corner * weight)
         border[:, -1, -1] += self.residual
         penalise(diagonal, border, pull, self.effect, kept, self.per_level[:, 1])
-        return (
-            np.hstack((diagonal[:, :-1], border.diagonal(n_kept - 1, 1, 2))),
-            np.append(self.of_pairs @ (weight - 1 / self.size), border[:, *self.border_entries]),
-        )
+        return diagonal[:, :-1], self.of_pairs @ (weight - 1 / self.size), border
