@@ -20,6 +20,8 @@ _NARROW = 64
 _SPARSITY = 10
 # OpenBLAS starts threads for a wider core, which is ten times slower where the processors are busy.
 _WIDEST_SERIAL = 127
+# So many numbers of cores, and their factors, stay in the processor's cache.
+_CORE_CELLS = 1 << 16
 # These two bound the size of the plan.
 _MOST_NEIGHBOURS = 40
 _MOST_ROUNDS = 16
@@ -43,13 +45,19 @@ class _Round(NamedTuple):
 
 
 class _Cores(NamedTuple):
-    """Those of one width. Narrower ones start with rows of the identity, which change nothing."""
+    """A few of one width. Narrower ones start with rows of the identity, which change nothing."""
 
     matrices: Array
     """Which matrices of the stack they belong to."""
     unknowns: Array
     """Of each of their rows; -1 for a row of the identity."""
-    values: Array
+    slots: Array
+    places: Array
+
+    def filled(self, values: Array) -> Array:
+        cores = np.zeros(self.unknowns.shape + self.unknowns.shape[1:])
+        cores.ravel()[self.places] = values.take(self.slots)
+        return cores
 
 
 class Elimination:
@@ -71,7 +79,7 @@ class Elimination:
                 slot_at = np.zeros(n * width**2, np.int32)
                 slot_at[row * width + column % width] = self._slot
             self._rounds.append(self._eliminate(is_chosen, slot_at))
-        self._lay_out_cores()
+        self._cores = self._lay_out_cores()
 
     def _choose(self, lot: Array) -> Array:
         """The cheap unknowns that have fewer neighbours than any of their neighbours has."""
@@ -121,60 +129,70 @@ class Elimination:
         targets = slot_at.take(at).astype(np.intp)
         return _Round(entries, pivot, neighbour, first, second, targets)
 
-    def _lay_out_cores(self) -> None:
+    def _lay_out_cores(self) -> list[_Cores]:
         left = np.flatnonzero(self._is_left)
         cores = Segments(left // self._shape[1], self._shape[0])
-        # Rounded up, so that a few calls of LAPACK factorise them all.
+        # Rounded up, so that more share a call of LAPACK.
         widths = cores.lengths | 15 if self._shape[1] > _NARROW else cores.lengths
-        by_width = widths.argsort(kind="stable")
-        start = np.empty_like(widths)
-        start[by_width] = Segments.of_lengths(widths[by_width] ** 2).starts
-        place, row_start = np.zeros((2, len(self._is_left)), np.intp)
+        place, row_start, number = np.zeros((3, len(self._is_left)), np.int64)
         place[left] = cores.positions + (widths - cores.lengths)[cores.ids]
-        row_start[left] = start[cores.ids] + place[left] * widths[cores.ids]
-        self._core_slots = np.concatenate((left, self._slot))
-        self._core_places = np.concatenate(
-            (row_start[left] + place[left], row_start.take(self._row) + place.take(self._column))
-        )
-        self._core_values, self._cores = np.zeros((widths**2).sum()), list[_Cores]()
+        found: list[tuple[Array, Array]] = []
         for width in np.unique(widths).tolist():
-            matrices = np.flatnonzero(widths == width)
-            rows, items = cores.items_of(matrices)
-            unknowns = np.full((rows.n, width), -1)
-            unknowns[rows.ids, place[left[items]]] = left[items]
-            values = self._core_values[start[matrices[0]] :][: rows.n * width**2].reshape(-1, width, width)
-            np.einsum("gii->gi", values)[:] = 1
-            self._cores.append(_Cores(matrices, unknowns, values))
+            alike, at_once = np.flatnonzero(widths == width), max(1, _CORE_CELLS // width**2)
+            for matrices in np.split(alike, range(at_once, len(alike), at_once)):
+                rows, items = cores.items_of(matrices)
+                own, unknowns = left[items], np.full((rows.n, width), -1)
+                unknowns[rows.ids, place[own]] = own
+                row_start[own], number[own] = (rows.ids * width + place[own]) * width, len(found)
+                found.append((matrices, unknowns))
+        places = row_start.take(self._row) + place.take(self._column)
+        number = number.astype(np.min_scalar_type(len(found))).take(self._row)
+        order = number.argsort(kind="stable")
+        entries = np.split(order, number.take(order).searchsorted(np.arange(1, len(found))))
+        return [
+            _Cores(
+                matrices,
+                unknowns,
+                np.append(unknowns, self._slot.take(own)),
+                np.append(_diagonals(*unknowns.shape), places.take(own)),
+            )
+            for (matrices, unknowns), own in zip(found, entries, strict=True)
+        ]
 
     def _reduce(self, diagonal: Array, below: Array) -> Array:
-        """Run the rounds, and fill the cores. Returns the value in each slot."""
+        """Run the rounds. Returns the value in each slot, and then a 1 for the rows of the identity."""
         fill = np.zeros(self._n_slots - diagonal.size - len(below))
-        values = np.concatenate((diagonal.ravel(), below, fill))
+        values = np.concatenate((diagonal.ravel(), below, fill, [1]))
         for step in self._rounds:
             entries = values.take(step.entries)
-            scaled = entries / values.take(step.pivot_of_entry)
-            np.subtract.at(values, step.targets, scaled.take(step.first) * entries.take(step.second))
-        self._core_values[self._core_places] = values.take(self._core_slots) if self._rounds else values
+            changes = (entries / values.take(step.pivot_of_entry)).take(step.first)
+            changes *= entries.take(step.second)
+            np.subtract.at(values, step.targets, changes)
         return values
 
     def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
         """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
         values = self._reduce(diagonal, below)
-        # The rows of the identity all go to one spare place at the end.
-        pivots = np.append(values[: diagonal.size], 1)
-        for matrices, unknowns, cores in self._cores:
-            own = wanted[matrices]
-            pivots[unknowns[own]] = cholesky.pivots(cores if own.all() else cores[own])
-        pivots = np.where(wanted[:, None], pivots[:-1].reshape(self._shape), 1)
+        for cores in self._cores:
+            if (own := wanted[cores.matrices]).any():
+                filled = cores.filled(values)
+                values[cores.unknowns[own]] = cholesky.pivots(filled if own.all() else filled[own])
+        pivots = np.where(wanted[:, None], values[: diagonal.size].reshape(self._shape), 1)
         return np.log(pivots[:, :-1]).sum(axis=1), pivots[:, -1]
 
     def solve(self, diagonal: Array, below: Array) -> Array:
         """For each matrix, the solution of the equations whose right-hand side is its last row."""
         values, solution = self._reduce(diagonal, below), np.zeros(diagonal.size + 1)
-        for _, unknowns, cores in self._cores:
-            solution[unknowns[:, :-1]] = cholesky.solve(cores[:, :-1, :-1], cores[:, -1, :-1])
+        for cores in self._cores:
+            filled, unknowns = cores.filled(values), cores.unknowns
+            solution[unknowns[:, :-1]] = cholesky.solve(filled[:, :-1, :-1], filled[:, -1, :-1])
             solution[unknowns[:, -1]] = -1
         for step in reversed(self._rounds):
             scaled = values.take(step.entries) / values.take(step.pivot_of_entry)
             np.subtract.at(solution, step.pivot_of_entry, scaled * solution.take(step.neighbour_of_entry))
         return solution[:-1].reshape(self._shape)[:, :-1]
+
+
+def _diagonals(n: int, width: int) -> Array:
+    """Where they lie among the numbers of a stack of matrices."""
+    return width**2 * np.arange(n)[:, None] + (width + 1) * np.arange(width)

@@ -17,17 +17,19 @@ from polars_agrel._base.caching import cached_property
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# A search rebuilds its stack many times, which is quickest while the stack stays in the processor's cache.
-_STACK_CELLS = size_limits.BLOCK
+# Few cells of a sparse matrix are stored, and with larger stacks threads wait less for each other.
+_SPARSE_STACK_CELLS = 2 * size_limits.BLOCK
 # A plan is slow to make, and takes about 60 bytes for each link to keep.
 _MOST_LINKS_PLANNED = 2_000_000
 
 
-def stacks(nodes: Segments, wanted: Array | bool = True) -> Iterator[tuple[Array, Array]]:
+def stacks(
+    nodes: Segments, wanted: Array | bool = True, cells: int = size_limits.BLOCK
+) -> Iterator[tuple[Array, Array]]:
     """Groups with equally many nodes, a stack at a time, and the nodes of each as a row."""
     for length in np.unique(nodes.lengths[wanted & (nodes.lengths > 0)]).tolist():
         groups = np.flatnonzero(wanted & (nodes.lengths == length))
-        for block in blocks(np.full(len(groups), length**2), _STACK_CELLS):
+        for block in blocks(np.full(len(groups), length**2), cells):
             yield groups[block], nodes.starts[groups[block], None] + np.arange(length)
 
 
@@ -72,7 +74,8 @@ class Network:
     def matrices(self, wanted: Array | bool = True) -> Iterator[BorderedStack]:
         """Those of the wanted groups, a stack at a time."""
         is_wanted = np.broadcast_to(wanted, self.nodes.n)
-        for groups, places in stacks(Segments.of_lengths(common_widths(self.nodes.lengths))):
+        widths = Segments.of_lengths(common_widths(self.nodes.lengths))
+        for groups, places in stacks(widths, cells=_SPARSE_STACK_CELLS):
             if len(groups := groups[is_wanted[groups]]):
                 key = groups.tobytes()
                 stack = self._planned.get(key) or BorderedStack(

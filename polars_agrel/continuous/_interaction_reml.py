@@ -21,7 +21,7 @@ from polars_agrel.continuous._crossed import Crossed
 from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, penalise
 from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale, minimise
-from polars_agrel.continuous._reml import effects_and_bases
+from polars_agrel.continuous._reml import effects_and_bases, has_far_panels
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -66,6 +66,7 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
             variances[:, stack] = likelihood.variances(best.point)
             failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
             bar.update(len(stack))
+    failed |= wanted & has_far_panels(design)
     return np.array([*design.unswapped(*variances[:3]), variances[3]]), failed
 
 

@@ -1,5 +1,7 @@
 """Newton's method for many small problems at once. A row's path never depends on the others."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
@@ -17,10 +19,11 @@ _FEW_DEGREES = 50
 _STEP = 1e-3
 # Newton's method converges quadratically, so after a move this small about its square is left.
 _SETTLED = 1e-3
-# After a move this small the curvature is much the same, and the last move needs only a new slope.
-# What it leaves is a few times the product of the two moves, so it must be the smaller.
-_NEARLY_SETTLED = 5e-3
-_SETTLED_BY_SLOPE = 1e-4
+# After a move this short, the change of slope updates the curvature, for half the cost of measuring it.
+_SHORT_MOVE = 0.25
+# That is trusted for as long as each move is this much shorter than the last.
+_LEAST_SHRINKAGE = 3
+_LEAST_CURVATURE = 0.1
 _FORWARD_STEP = 1e-5
 _NEGLIGIBLE_GAIN = 1e-5
 _LONGEST_MOVE = 2.0
@@ -35,6 +38,19 @@ class Minimum(NamedTuple):
     point: Array
     value: Array
     converged: Array
+
+
+class _Known(NamedTuple):
+    gradient: Array
+    hessian: Array
+    is_updated: Array
+    """Whether the Hessian comes from an earlier one, and not from the deviance itself."""
+    move: Array
+    """The last one, or zero if it tells too little about the curvature."""
+
+    @classmethod
+    def nothing(cls, n: int, width: int) -> _Known:
+        return cls(np.zeros((n, width)), np.zeros((n, width, width)), np.zeros(n, bool), np.zeros((n, width)))
 
 
 def to_search_scale(ratio: Array) -> Array:
@@ -62,27 +78,26 @@ def minimise(deviance: Deviance, guess: Array, df: Array, few: int | None = None
 
 def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
     value, active, converged = deviance(point, wanted), wanted.copy(), np.zeros(len(point), bool)
-
-    def settle(rows: Array, move: Array, gain: Array, most: float) -> None:
-        rows = rows & (np.abs(move).max(axis=1) < most)
-        point[rows] += move[rows]
-        value[rows] -= gain[rows]
-        active[rows], converged[rows] = False, True
-
-    point = point.copy()
+    known = _Known.nothing(*point.shape)
     for _ in range(_MOST_ITERATIONS):
         if not active.any():
             break
-        gradient, hessian = _derivatives(deviance, point, value, active)
-        move, gain = _newton_move(gradient, hessian)
-        settle(active, move, gain, _SETTLED)
-        point, value, is_stuck = _line_search(deviance, point, value, move, active)
-        converged |= is_stuck & (gain < _NEGLIGIBLE_GAIN)
-        active &= ~is_stuck
-        is_near = active & (np.abs(move).max(axis=1) < _NEARLY_SETTLED)
-        if is_near.any():
-            gradient = _gradient(deviance, point, value, hessian, is_near)
-            settle(is_near, *_newton_move(gradient, hessian), _SETTLED_BY_SLOPE)
+        known = _derivatives(deviance, point, value, active, known)
+        move, gain, is_convex = _newton_move(known.gradient, known.hessian)
+        length, last = np.abs(move).max(axis=1), np.abs(known.move).max(axis=1)
+        is_sound = is_convex & (length < np.where(known.is_updated, last / _LEAST_SHRINKAGE, _SHORT_MOVE))
+        # What a move leaves is its length times the error of the curvature.
+        is_settled = active & np.where(
+            known.is_updated, is_sound & (length * last < _SETTLED**2), length < _SETTLED
+        )
+        point, value = point + np.where(is_settled[:, None], move, 0), value - np.where(is_settled, gain, 0)
+        active &= ~is_settled
+        moving = active & (is_sound | ~known.is_updated)
+        start, (point, value, is_stuck) = point, _line_search(deviance, point, value, move, moving)
+        has_ended = is_stuck & ~known.is_updated
+        converged |= is_settled | (has_ended & (gain < _NEGLIGIBLE_GAIN))
+        active &= ~has_ended
+        known = known._replace(move=np.where(is_sound[:, None], point - start, 0))
     return Minimum(point, value, converged)
 
 
@@ -103,27 +118,41 @@ def _line_search(
     return point, value, pending
 
 
-def _derivatives(deviance: Deviance, point: Array, value: Array, rows: Array) -> tuple[Array, Array]:
-    """The gradient and the Hessian, by central differences."""
-    steps = _STEP * np.eye(point.shape[1])
-    ahead, behind = (
-        np.column_stack([deviance(point + sign * step, rows) for step in steps]) for sign in (1, -1)
-    )
-    hessian = (ahead + behind - 2 * value[:, None])[:, :, None] * steps / _STEP**3
-    for i, j in combinations(range(len(steps)), 2):
-        both = deviance(point + steps[i] + steps[j], rows)
-        hessian[:, i, j] = hessian[:, j, i] = (both - ahead[:, i] - ahead[:, j] + value) / _STEP**2
-    return (ahead - behind) / (2 * _STEP), hessian
+def _derivatives(deviance: Deviance, point: Array, value: Array, rows: Array, before: _Known) -> _Known:
+    """By central differences; or after a short move, by forward differences and an update."""
+    is_updated = rows & before.move.any(axis=1)
+    afresh, axes = rows & ~is_updated, np.eye(point.shape[1])
+    step = np.where(is_updated, _FORWARD_STEP, _STEP)[:, None]
+    ahead = np.column_stack([deviance(point + step * axis, rows) for axis in axes]) - value[:, None]
+    gradient, hessian = ahead / step - step / 2 * before.hessian.diagonal(axis1=1, axis2=2), before.hessian
+    if is_updated.any():
+        hessian = _updated(before, gradient)
+        gradient = ahead / step - step / 2 * hessian.diagonal(axis1=1, axis2=2)
+    if afresh.any():
+        behind = np.column_stack([deviance(point - step * axis, afresh) for axis in axes]) - value[:, None]
+        own = (ahead + behind)[:, :, None] * axes
+        for i, j in combinations(range(len(axes)), 2):
+            both = deviance(point + step * (axes[i] + axes[j]), afresh) - value
+            own[:, i, j] = own[:, j, i] = both - ahead[:, i] - ahead[:, j]
+        gradient = np.where(afresh[:, None], (ahead - behind) / (2 * _STEP), gradient)
+        hessian = np.where(afresh[:, None, None], own / _STEP**2, hessian)
+    return _Known(gradient, hessian, is_updated, before.move)
 
 
-def _gradient(deviance: Deviance, point: Array, value: Array, hessian: Array, rows: Array) -> Array:
-    """By forward differences, less what the known curvature adds to them."""
-    ahead = np.column_stack([deviance(point + step, rows) for step in _FORWARD_STEP * np.eye(point.shape[1])])
-    return (ahead - value[:, None]) / _FORWARD_STEP - _FORWARD_STEP / 2 * hessian.diagonal(axis1=1, axis2=2)
+def _updated(before: _Known, gradient: Array) -> Array:
+    """Powell's symmetric update: the least change of the Hessian that explains the change of slope."""
+    move = before.move
+    surprise = gradient - before.gradient - np.einsum("gij,gj->gi", before.hessian, move)
+    # That tells the curvature halfway. If it was exact at the start, it has changed twice as much by now.
+    surprise *= np.where(before.is_updated, 1, 2)[:, None]
+    along = move / np.maximum((move**2).sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    surprise -= along * (surprise * move).sum(axis=1, keepdims=True) / 2
+    change = surprise[:, :, None] * along[:, None, :]
+    return before.hessian + change + change.swapaxes(1, 2)
 
 
-def _newton_move(gradient: Array, hessian: Array) -> tuple[Array, Array]:
-    """The move, and how much it should lower the value."""
+def _newton_move(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
+    """The move, how much it should lower the value, and whether the curvature is plainly positive."""
     curvature, axes = np.linalg.eigh(hessian)
     slope = np.einsum("gij,gi->gj", axes, gradient)
     # With curvatures taken as positive, the move is downhill even where the function is concave.
@@ -131,4 +160,4 @@ def _newton_move(gradient: Array, hessian: Array) -> tuple[Array, Array]:
     # A variance of zero has no slope even where it is a ridge, which must not pass for a minimum.
     distance = np.where(curvature < -1e-3, np.maximum(distance, _ESCAPE), distance)
     move = -np.einsum("gij,gj->gi", axes, np.copysign(distance, slope))
-    return move, (np.abs(slope) * distance).sum(axis=1) / 2
+    return move, (np.abs(slope) * distance).sum(axis=1) / 2, curvature[:, 0] > _LEAST_CURVATURE

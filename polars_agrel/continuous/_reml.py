@@ -57,7 +57,13 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     variances[2] = np.where(
         wanted & (sums.residual > design.residual), design.residual / residual_df, variances[2]
     )
-    return design.unswapped(*variances), failed
+    return design.unswapped(*variances), failed | (wanted & has_far_panels(design))
+
+
+def has_far_panels(design: Crossed) -> Array:
+    """Either factor may explain why separate panels differ. Past a point, rounding hides which does."""
+    total = design.groups.sum(design.groups.centred(design.value) ** 2)
+    return total > _MOST_CANCELLATION * (np.add(*design.adjusted_sums) + design.residual)
 
 
 def _sums(design: Crossed) -> _Sums:

@@ -84,7 +84,6 @@ def test_huge_offsets_of_both_factors_leave_the_least_squares_residual():
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
     sites = [random_measurements(1, gaps=gaps).with_columns(site=gaps > 0) for gaps in (0, 0.3)]
     monkeypatch.setattr(newton, "_MOST_ITERATIONS", 1)
-    monkeypatch.setattr(newton, "_NEARLY_SETTLED", 0)
     for name in ("icc", "anova"):
         result = getattr(pl.concat(sites).agrel, name)(by="site")
         assert result["note"].str.contains("did not converge").fill_null(False).equals(result["site"])
@@ -127,7 +126,6 @@ def test_a_longer_search_moves_no_variance(monkeypatch):
     frame = frame.with_columns(rating=10 * subject + 2 * rater + random.normal(0, 4, frame.height))
     found = frame.agrel.anova(by="site")["variance"]
     monkeypatch.setattr(newton, "_SETTLED", 1e-5)
-    monkeypatch.setattr(newton, "_NEARLY_SETTLED", 0)
     np.testing.assert_allclose(found, frame.agrel.anova(by="site")["variance"], rtol=2e-5)
 
 
@@ -151,7 +149,7 @@ def test_the_one_way_fit_finds_its_higher_peak():
     "offset",
     [
         *(step * (pl.col("subject") + pl.col("rater")) for step in (1e4, 1e5, 1e7, 1e8)),
-        *(gap * (pl.col("rater") > 50) for gap in (1e7, 1e9)),
+        *(gap * (pl.col("rater") > 50) for gap in (1e7, 1e9, 1e10, 1e11)),
     ],
 )
 def test_separate_panels_too_far_apart_to_fit_say_so(offset):
