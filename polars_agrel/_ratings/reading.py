@@ -57,9 +57,7 @@ class Reading:
         for place, item in enumerate(self.items):
             with about_item(item.name):
                 item_codebooks.append(ItemCodebook.read(batches, place, item.scale))
-        rows = self.threads.map(
-            lambda number: self._rows(codebook, item_codebooks, batches[number], number), range(len(batches))
-        )
+        rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
         gathered = Gathering(self.detail, self.columns.rater is not None, self.threads).run(rows)
         rules = Rules(
             self.frame,

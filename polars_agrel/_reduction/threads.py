@@ -1,11 +1,12 @@
 """Threads for NumPy work, as many as Polars was told to use."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import ceil
-from threading import Event
+from threading import Event, Thread
 from typing import TypeVar
 
 import numpy as np
@@ -28,22 +29,42 @@ class Threads:
     count: int = field(default_factory=pl.thread_pool_size)
 
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+        """The caller works too. Of several errors, the first item's is raised."""
+
         def quietly(item: _Item) -> _Result:
             # Undefined statistics are NaN on the way to being null.
             with np.errstate(all="ignore"):
                 return function(item)
 
-        if self.count == 1 or len(items) < 2:
+        if (n_threads := min(self.count, len(items))) < 2:
             return list(map(quietly, items))
-        stop = Event()
+        results: dict[int, _Result] = {}
+        errors: dict[int, BaseException] = {}
+        waiting, stop = deque([*range(len(items)), *[None] * n_threads]), Event()
         signals = (*STOP_SIGNALS.get(), stop)
-        with ThreadPoolExecutor(min(self.count, len(items)), "agrel", STOP_SIGNALS.set, (signals,)) as pool:
-            try:
-                return [_result(future) for future in [pool.submit(quietly, item) for item in items]]
-            finally:
-                # After Ctrl-C or an error, the pool waits for the work that has begun.
-                stop.set()
-                pool.shutdown(cancel_futures=True)
+
+        def work() -> None:
+            STOP_SIGNALS.set(signals)
+            while not stop.is_set() and (number := waiting.popleft()) is not None:
+                try:
+                    results[number] = quietly(items[number])
+                except BaseException as error:
+                    errors[number] = error
+                    stop.set()
+
+        helpers = [Thread(target=work, name="agrel") for _ in range(n_threads - 1)]
+        try:
+            for helper in helpers:
+                helper.start()
+            copy_context().run(work)
+            _wait_for(helpers)
+        finally:
+            stop.set()
+            _wait_for(helpers)
+        if errors:
+            # Work that another's error stopped ends as it does on Ctrl-C.
+            raise errors[min(errors, key=lambda number: (type(errors[number]) is KeyboardInterrupt, number))]
+        return [results[number] for number in range(len(items))]
 
 
 def even_count(total: int, most: int) -> int:
@@ -62,8 +83,8 @@ def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def _result(future: Future[_Result]) -> _Result:
-    # Polars' signal handler restarts a wait that Ctrl-C interrupts, so Python must wake by itself.
-    while not wait([future], timeout=0.1).done:
-        pass
-    return future.result()
+def _wait_for(helpers: list[Thread]) -> None:
+    for helper in helpers:
+        # Polars' signal handler restarts a wait that Ctrl-C interrupts, so Python must wake by itself.
+        while helper.is_alive():
+            helper.join(0.1)
