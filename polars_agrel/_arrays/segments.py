@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 
 _MANY_ITEMS = 4096
 _LONG_SEGMENT = 16
+# BLAS starts threads for a larger product, and they go on spinning after it.
+_MOST_SERIAL_PRODUCT = 100_000
 
 
 class Segments:
     """Items assigned to `n` numbered segments, some of which may be empty."""
 
     def __init__(self, ids: Array, n: int) -> None:
-        self.ids = ids
-        self.n = n
+        self.ids, self.n, self.n_items = ids, n, len(ids)
 
     @staticmethod
     def of_lengths(lengths: Array) -> Segments:
@@ -52,7 +53,11 @@ class Segments:
                 starts, ids = self._long_runs
                 return np.bincount(ids, np.add.reduceat(values, starts, dtype=float), self.n)
             if len(values) % self.n == 0 and self._is_sorted and self._common_length:
-                return values.reshape(self.n, -1) @ np.ones(self._common_length)
+                return _row_sums(values.reshape(self.n, -1))
+            # Unlike `bincount`, this takes no pass to find the range of the ids.
+            totals = np.zeros(self.n)
+            np.add.at(totals, self.ids, values.astype(float, copy=False))
+            return totals
         return np.bincount(self.ids, values, self.n).astype(float, copy=False)
 
     @cached_property
@@ -75,6 +80,20 @@ class Segments:
         """The length of every segment if they are all short and equal, or else 0."""
         length = int(self.lengths[0])
         return length if length < _LONG_SEGMENT and (self.lengths == length).all() else 0
+
+    def per_item(self, values: Array) -> Array:
+        """From a value for each segment to one for each item. It may be a view that cannot be written to."""
+        if self.n_items >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and values.ndim == 1:
+            if self.n == 1:
+                return np.broadcast_to(values, self.n_items)
+            if self._long_runs is not None:
+                return values.take(self._long_runs[1]).repeat(self._run_lengths)
+        return values.take(self.ids, axis=0)
+
+    @cached_property
+    def _run_lengths(self) -> Array:
+        assert self._long_runs is not None
+        return np.diff(self._long_runs[0], append=self.n_items)
 
     def mean(self, values: Array) -> Array:
         return self.sum(values) / self.lengths
@@ -131,8 +150,8 @@ class Segments:
 
     def centred(self, values: Array) -> Array:
         """Less the segment's mean. Going through its first value keeps equal values exactly equal."""
-        shifted = values - self.first(values)[self.ids]
-        return shifted - self.mean(shifted)[self.ids]
+        shifted = values - self.per_item(self.first(values))
+        return shifted - self.per_item(self.mean(shifted))
 
     def variance(self, values: Array) -> Array:
         return self.sum(self.centred(values) ** 2) / np.where(self.lengths > 1, self.lengths - 1, np.nan)
@@ -170,6 +189,7 @@ class _Consecutive(Segments):
 
     def __init__(self, lengths: Array) -> None:
         self.lengths, self.n, self._is_sorted = lengths, len(lengths), True
+        self.n_items = int(lengths.sum())
 
     @cached_property
     def ids(self) -> Array:  # type: ignore[override]
@@ -177,10 +197,17 @@ class _Consecutive(Segments):
 
     @cached_property
     def _long_runs(self) -> tuple[Array, Array] | None:
-        if self.lengths.sum() < _LONG_SEGMENT * self.n:
+        if self.n_items < _LONG_SEGMENT * self.n:
             return None
         filled = np.flatnonzero(self.lengths)
         return self.starts.take(filled), filled
+
+
+def _row_sums(rows: Array) -> Array:
+    sums, ones, step = np.empty(len(rows)), np.ones(rows.shape[1]), _MOST_SERIAL_PRODUCT // rows.shape[1]
+    for start in range(0, len(rows), step):
+        np.matmul(rows[start : start + step], ones, out=sums[start : start + step])
+    return sums
 
 
 def sparse(values: Array, rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:

@@ -88,20 +88,23 @@ class Clustered(Statistic):
 
     @cached_property
     def removal(self) -> Removal:
-        return Removal(self.groups.ids, self.step * self.weight, self.members.matrix)
+        return Removal(self.groups, self.step * self.weight, self.members.matrix)
 
     @cached_property
     def changes(self) -> Array:
-        return (self.inner.without(self.removal) - self.estimate[self.groups.ids]) / self.step
+        return (self.inner.without(self.removal) - self.groups.per_item(self.estimate)) / self.step
 
     def slopes(self) -> Array:
         return self.members.matrix @ self.inner.slopes()
 
     @cached_property
+    def sizes(self) -> Array:
+        return self.members.rows.sum(self.members.value)
+
+    @cached_property
     def typical_size(self) -> Array:
         """For each group, the size of the cluster of a subject picked at random."""
-        size = self.members.rows.sum(self.members.value)
-        return self.groups.sum(self.frequency * size**2) / self.groups.sum(self.frequency * size)
+        return self.groups.sum(self.frequency * self.sizes**2) / self.groups.sum(self.frequency * self.sizes)
 
     @cached_property
     def design_effect(self) -> Array:
@@ -142,7 +145,7 @@ class Clustered(Statistic):
         members = self.members
         own = self.inner.fingerprints()[members.columns.ids]
         # A cluster of one keeps its subject's, and so draws as that subject would.
-        is_alone = (members.rows.sum(members.value) == 1)[members.rows.ids]
+        is_alone = (self.sizes == 1)[members.rows.ids]
         mixed = np.where(is_alone, own, scramble(own, 0) * members.value.astype(np.uint64))
         return np.add.reduceat(mixed, members.rows.starts)
 

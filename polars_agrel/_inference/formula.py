@@ -50,7 +50,7 @@ class Formula(Statistic):
         terms, whole = self._terms, self.whole
         return Totals(
             lambda name: terms[name].without(getattr(whole, name), removal),
-            lambda constant: constant.take(removal.group),
+            removal.groups.per_item,
         )
 
     @cached_property
@@ -82,9 +82,10 @@ class Formula(Statistic):
 
     @cached_property
     def changes(self) -> Array:
-        group = self.groups.ids
-        return (self.without(Removal(group, self.step)) - self.estimate.take(group)) / self.step
+        return (
+            self.without(Removal(self.groups, self.step)) - self.groups.per_item(self.estimate)
+        ) / self.step
 
     def slopes(self) -> Array:
         # An imaginary step gives the derivative to full precision.
-        return self.value(self.totals_without(Removal(self.groups.ids, _TINY * 1j))).imag / _TINY
+        return self.value(self.totals_without(Removal(self.groups, _TINY * 1j))).imag / _TINY

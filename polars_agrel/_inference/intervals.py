@@ -20,6 +20,7 @@ from polars_agrel._inference.distributions import t_critical, z_critical
 from polars_agrel._inference.jackknife import jackknife_error, linearised_error
 from polars_agrel._inference.proportions import continuity_bounds, wilson_bounds
 from polars_agrel._inference.statistic import Bounds, Statistic
+from polars_agrel._reduction.threads import side_by_side
 
 INTERVALS = ("adjusted", "jackknife", "wald", "bootstrap", None)
 _OF_PROPORTIONS: dict[str, Callable[[Array, Array, float], tuple[Array, Array]]] = {
@@ -119,16 +120,18 @@ class Interval:
         )
 
     def _from_deletions(self, statistic: Statistic) -> Bounds:
-        se, df = (
-            linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic),
-            statistic.df,
+        default, se = side_by_side(
+            len(statistic.frequency),
+            lambda: statistic.default_interval() if self.method == "adjusted" else None,
+            lambda: linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic),
         )
+        df = statistic.df
         reasons = [(np.isnan(se), RESTS_ON_ONE_CLUSTER if self.design.clustered else RESTS_ON_ONE_SUBJECT)]
         if statistic.allowance is not None:
             se, df = statistic.allowance.error(se, df)
-        if self.method == "adjusted":
-            default = statistic.default_interval()
-            return Bounds(*default.bounds((1 - self.confidence) / 2), se, reasons, default)
+        if default is not None:
+            lower, upper = default.bounds((1 - self.confidence) / 2)
+            return Bounds(lower, upper, se, reasons, default)
         # The published jackknife is on z, which is far too short for a few clusters or raters.
         on_t = self.method == "wald" or self.design.random_raters or statistic.has_clusters
         multiple = np.where(on_t, t_critical(df, self.confidence), z_critical(self.confidence))

@@ -12,8 +12,8 @@ _ROUNDING = 4e-15
 def covariance(groups: Segments, frequency: Array, first: Array, second: Array) -> Array:
     """The jackknife covariance of two statistics, from each row's changes."""
     n = groups.sum(frequency)
-    centred = first - (groups.sum(frequency * first) / n)[groups.ids]
-    other = centred if second is first else second - (groups.sum(frequency * second) / n)[groups.ids]
+    centred = first - groups.per_item(groups.sum(frequency * first) / n)
+    other = centred if second is first else second - groups.per_item(groups.sum(frequency * second) / n)
     return (n - 1) / n * groups.sum(frequency * centred * other)
 
 

@@ -18,11 +18,19 @@ Amount: TypeAlias = float | complex | Array
 class Removal(NamedTuple):
     """Scenarios that each take some subjects out of one group."""
 
-    group: Array
+    groups: Segments
+    """The group of each scenario."""
     amount: Amount
     """What a scenario's loss is multiplied by. An imaginary amount asks for the slope."""
     rows: csr_array | None = None
     """How many subjects of each row a scenario loses. By default, scenario i loses one of row i."""
+
+    @property
+    def group(self) -> Array:
+        return self.groups.ids
+
+    def times(self, loss: Array) -> Array:
+        return loss if isinstance(self.amount, float) and self.amount == 1 else self.amount * loss
 
 
 class Term(Protocol):
@@ -57,7 +65,7 @@ class Numbers:
 
     def without(self, whole: Array, removal: Removal) -> Array:
         lost = self.values if removal.rows is None else removal.rows @ self.values
-        return whole.take(removal.group) - removal.amount * lost
+        return removal.groups.per_item(whole) - removal.times(lost)
 
 
 class Totals:

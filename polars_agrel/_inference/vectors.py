@@ -88,10 +88,10 @@ class Vectors:
         return VectorTotal(self.groups.sum(mass * spread), mass, spread)
 
     def without(self, whole: VectorTotal, removal: Removal) -> VectorTotal:
-        lost, amount = self.entries.lost_in(removal), removal.amount
+        lost = self.entries.lost_in(removal)
         own = self.pair_distance if lost is self.entries else None
         if own is None:
             own = self.distances.total(lost.rows, lost.columns.ids, lost.value)
         to_all = lost.rows.sum(lost.value * whole.spread.take(lost.columns.ids))
-        left = whole.pair_distance.take(removal.group) - amount * (2 * to_all - amount * own)
+        left = removal.groups.per_item(whole.pair_distance) - removal.times(2 * to_all - removal.times(own))
         return whole._replace(pair_distance=left)

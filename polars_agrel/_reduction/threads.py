@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import ceil
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,11 @@ from polars_agrel._reduction.units import Units
 
 # Groups are worked on in blocks of up to about this many ratings, side by side.
 RATINGS_PER_BLOCK = 150_000
+
+# Steps on fewer rows are too short for threads to run them without waiting for each other.
+LEAST_ROWS_SIDE_BY_SIDE = 100_000
+
+_SPARE_THREADS = ContextVar("spare_threads", default=1)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -31,13 +36,16 @@ class Threads:
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """The caller works too. Of several errors, the first item's is raised."""
 
+        n_threads = max(1, min(self.count, len(items)))
+
         def quietly(item: _Item) -> _Result:
+            _SPARE_THREADS.set(self.count // n_threads)
             # Undefined statistics are NaN on the way to being null.
             with np.errstate(all="ignore"):
                 return function(item)
 
-        if (n_threads := min(self.count, len(items))) < 2:
-            return list(map(quietly, items))
+        if n_threads == 1:
+            return [copy_context().run(quietly, item) for item in items]
         results: dict[int, _Result] = {}
         errors: dict[int, BaseException] = {}
         waiting, stop = deque([*range(len(items)), *[None] * n_threads]), Event()
@@ -65,6 +73,13 @@ class Threads:
             # Work that another's error stopped ends as it does on Ctrl-C.
             raise errors[min(errors, key=lambda number: (type(errors[number]) is KeyboardInterrupt, number))]
         return [results[number] for number in range(len(items))]
+
+
+def side_by_side(n_rows: int, *steps: Callable[[], Any]) -> list[Any]:
+    """Within `Threads.map`, on the threads that it leaves idle. Put the longest step first."""
+    if n_rows < LEAST_ROWS_SIDE_BY_SIDE:
+        return [step() for step in steps]
+    return Threads(_SPARE_THREADS.get()).map(lambda step: step(), steps)
 
 
 def even_count(total: int, most: int) -> int:

@@ -210,7 +210,7 @@ class Coefficient(Formula):
 
     def information(self, removal: Removal | None = None) -> tuple[Array, Array]:
         # Where a category is rare, a site that saw few cases knows less than its size suggests.
-        left = self.totals_without(removal or Removal(self.groups.ids, 1.0))
+        left = self.totals_without(removal or Removal(self.groups, 1.0))
         factor = self.chance(left) / left.of_group(self.whole_chance)
         return self.n_subjects * (1 - self.agreements()[1]), factor
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from polars_agrel._arrays.keys import factorize, factorize_bags, pack
-from polars_agrel._arrays.segments import Array, sparse
+from polars_agrel._arrays.segments import Array, Segments, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._inference.totals import Removal
 from polars_agrel._ratings.model import Ratings
@@ -50,7 +50,11 @@ def without_each_rater(
         subjects.votes = subjects.votes.from_profile(n_anonymous)
     amount, rater, row = (np.concatenate(parts) for parts in zip(*losses, strict=True))
     return model(subjects).without(
-        Removal(group, 1.0, sparse(amount, rater, row, (len(group), len(subjects.size))))
+        Removal(
+            Segments(group, subjects.groups.n),
+            1.0,
+            sparse(amount, rater, row, (len(group), len(subjects.size))),
+        )
     )
 
 

@@ -47,11 +47,14 @@ class Metric(ABC):
 
     def step(self, slots: Segments, mass: Array) -> Array:
         """For each group, the mean distance between neighbours, each pair weighted by its two masses."""
-        distance, weight = np.zeros((2, len(mass)))
-        distance[1:], weight[1:] = self.between(slice(-1), slice(1, None)), mass[:-1] + mass[1:]
-        distance[slots.starts[slots.lengths > 0]] = 0
-        weight *= distance > 0
-        return slots.sum(weight * distance) / slots.sum(weight)
+        if not len(mass):
+            return np.full(slots.n, np.nan)
+        distance, weight = self.between(slice(-1), slice(1, None)), np.zeros(len(mass))
+        np.add(mass[:-1], mass[1:], out=weight[1:], where=distance > 0)
+        weight[slots.starts[slots.lengths > 0]] = 0
+        in_all = slots.sum(weight)
+        weight[1:] *= distance
+        return slots.sum(weight) / in_all
 
     def interaction(self, slots: Segments, first: Array, second: Array) -> Array:
         """The variance of distance, less its main effects, between independent draws from two shares."""
@@ -70,7 +73,7 @@ class Nominal(Metric):
         return np.asarray(first != second, float)
 
     def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
-        return segments.sum(mass)[segments.ids] - mass
+        return segments.per_item(segments.sum(mass)) - mass
 
     def at(self, slots: Slots, lone: Array | None = None) -> Metric:
         return self
@@ -88,8 +91,10 @@ class Quadratic(Metric):
     def spread(self, segments: Segments, slot: Array, mass: Array) -> Array:
         x = self.coordinate[slot]
         # Measured from the segment's middle item, so that close values lose no digits beside a far one.
-        x = along(x - segments.middle(x)[segments.ids], mass)
-        zeroth, first, second = (segments.sum(term)[segments.ids] for term in (mass, mass * x, mass * x * x))
+        x = along(x - segments.per_item(segments.middle(x)), mass)
+        zeroth, first, second = (
+            segments.per_item(segments.sum(term)) for term in (mass, mass * x, mass * x * x)
+        )
         return (zeroth * x - 2 * first) * x + second
 
     def at(self, slots: Slots, lone: Array | None = None) -> Metric:

@@ -6,6 +6,7 @@ Measurements seldom repeat, so as categories they would be numbered at great cos
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.totals import Numbers, Removal
 from polars_agrel._ratings.model import Ratings
+from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._metrics import Metric, Quadratic
 from polars_agrel.categorical._profiles import Profiles
@@ -39,13 +41,26 @@ def coded_if_few(ratings: Ratings) -> Ratings:
 
 def distinct_values(units: Units, n_groups: int) -> tuple[Segments, Array, Array]:
     """Each group's values in order, and how often each occurs."""
-    ratings = Segments.of_lengths(np.bincount(units.group, units.size, n_groups).astype(np.int64))
+    ratings = Segments.of_lengths(Segments(units.group, n_groups).sum(units.size).astype(np.int64))
     ordered = ratings.sorted(units.value)
     heads = run_heads(ordered)
     heads[ratings.starts[ratings.lengths > 0]] = True
+    if heads.all():
+        return ratings, ordered, np.broadcast_to(1.0, len(ordered))
     starts = np.flatnonzero(heads)
     lengths = np.diff(starts.searchsorted(np.append(ratings.starts, len(ordered))))
     return Segments.of_lengths(lengths), ordered.take(starts), run_lengths(starts, len(ordered))
+
+
+def _power_sums(units: Units) -> tuple[Array, Array, Array]:
+    """Each subject's first rating, and the sums of the differences from it and of their squares.
+
+    Measured so, equal ratings differ by exactly nothing.
+    """
+    first = units.value.take(units.starts)
+    offsets = first.repeat(units.size)
+    np.subtract(units.value, offsets, out=offsets)
+    return first, units.rows.sum(offsets), units.rows.sum(np.square(offsets, out=offsets))
 
 
 class _MomentTotal(NamedTuple):
@@ -78,7 +93,10 @@ class Moments(Profiles):
         self._units = units = ratings.units.paired
         self.groups = Segments(units.group, ratings.n_groups)
         self.frequency, self.size = units.frequency, units.size.astype(float)
-        self.slots, values, self.uses = used = distinct_values(units, ratings.n_groups)
+        used, (first, linear, squares) = side_by_side(
+            len(units.value), partial(distinct_values, units, ratings.n_groups), partial(_power_sums, units)
+        )
+        self.slots, values, self.uses = used
         # Subjects rated once still widen the scale.
         entries, whole, _ = (
             used if units is ratings.units else distinct_values(ratings.units, ratings.n_groups)
@@ -86,15 +104,11 @@ class Moments(Profiles):
         self.scale_size = entries.lengths.astype(float)
         span = entries.max(whole) - entries.first(whole)
         origin, span = self.slots.middle(values), np.where(span > 0, span, 1)
-        self.metric = self._line = Quadratic(
-            (values - origin.repeat(self.slots.lengths)) / span.repeat(self.slots.lengths)
-        )
-        # Measured from the subject's first rating, so that equal ratings differ by exactly nothing.
-        first = units.value.take(units.starts)
-        offsets = units.value - first.repeat(units.size)
-        linear, squares = units.rows.sum(offsets), units.rows.sum(np.square(offsets, out=offsets))
-        span = span[units.group]
-        self.mean = (first - origin[units.group] + linear / self.size) / span
+        coordinate = values - self.slots.per_item(origin)
+        coordinate /= self.slots.per_item(span)
+        self.metric = self._line = Quadratic(coordinate)
+        origin, span = self.groups.per_item(origin), self.groups.per_item(span)
+        self.mean = (first - origin + linear / self.size) / span
         self.pair_distance = 2 * (self.size * squares - linear**2) / span**2
 
     @cached_property
@@ -108,7 +122,7 @@ class Moments(Profiles):
     def errors(self, metric: Metric) -> tuple[Array, Array]:
         # Ties raise a subject's mean error by at most half its size, so few subjects need theirs counted.
         largest = self.groups.max(self.disagreement)
-        rivals = np.flatnonzero(self.disagreement * self.size / 2 > largest[self.groups.ids])
+        rivals = np.flatnonzero(self.disagreement * self.size / 2 > self.groups.per_item(largest))
         units = self._units.take(rivals)
         subject, _, ties = count_pairs(units.rows.ids, np.unique(units.value, return_inverse=True)[1])
         differing = self.size[rivals] ** 2 - np.bincount(subject, ties**2.0, len(rivals))

@@ -104,7 +104,7 @@ class RaterCounts:
     @cached_property
     def _one_subject_less(self) -> SharesWithout:
         """Kept, because the standard error and the default interval both need it."""
-        return SharesWithout(self.shares, Removal(self.groups.ids, 1.0), self.entries)
+        return SharesWithout(self.shares, Removal(self.groups, 1.0), self.entries)
 
 
 @dataclass
@@ -144,7 +144,7 @@ class PaddedRaterCounts:
         real, tallies = self.real, self.real.tallies
         cut = len(removal.group) - len(self.frequency)
         (group, pseudo_group), (amount, part) = (
-            np.split(np.asarray(values), [cut]) for values in removal[:2]
+            np.split(np.asarray(values), [cut]) for values in (removal.group, removal.amount)
         )
         rows = None if removal.rows is None else removal.rows[:cut, : len(real.frequency)]
         # Both sides of the pseudo-subjects have the same shares.
@@ -155,7 +155,7 @@ class PaddedRaterCounts:
             tallies.spread(mass),
         )
 
-        left = real.without(real.shares, Removal(group, amount, rows))
+        left = real.without(real.shares, Removal(Segments(group, real.groups.n), amount, rows))
         less_real = self._mixture(
             n[group] - (amount if rows is None else amount * rows.sum(axis=1)),
             left.between_raters,

@@ -59,16 +59,18 @@ class _PairCounts:
 
     def total(self, frequency: Array) -> _Margins:
         slots, every = self.slots, np.arange(len(self.slots.ids))
-        first, second = (np.bincount(slot, frequency, len(every)) for slot in (self.first, self.second))
+        first, second = (Segments(slot, len(every)).sum(frequency) for slot in (self.first, self.second))
         to_first, to_second = (self.metric.spread(slots, every, counts) for counts in (first, second))
         distance = slots.sum(first * to_second)
         return _Margins(self.groups.sum(frequency), distance, to_first, to_second, (first, second), slots)
 
     def without(self, whole: _Margins, removal: Removal) -> RaterTotal:
         assert removal.rows is None
-        group, amount, _ = removal
-        lost = whole.to_second.take(self.first) + whole.to_first.take(self.second) - amount * self.distance
-        return RaterTotal((whole.distance.take(group) - amount * lost) / (whole.n.take(group) - amount) ** 2)
+        lost = (
+            whole.to_second.take(self.first) + whole.to_first.take(self.second) - removal.times(self.distance)
+        )
+        distance, n = map(removal.groups.per_item, (whole.distance, whole.n))
+        return RaterTotal((distance - removal.times(lost)) / (n - removal.amount) ** 2)
 
 
 class _Pairs(Profiles):

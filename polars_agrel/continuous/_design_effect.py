@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, pack
-from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments, sparse_rows
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.distributions import t_quantile
 from polars_agrel._ratings.model import Ratings
@@ -34,30 +33,30 @@ def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) ->
 
     Of the sampling variance of an ICC with k raters, the errors give 1 / k and the subjects the rest.
     """
-    subjects, members = clusters.inner.groups, clusters.members
-    cluster, mean = np.empty(len(units.size), np.int64), units.rows.mean(units.value)
-    cluster[members.columns.ids] = members.rows.ids
-    by_cluster, m = Segments(cluster, members.rows.n), clusters.typical_size
+    subjects, members, m = clusters.inner.groups, clusters.members.matrix, clusters.typical_size
+    mean, size = units.rows.mean(units.value), clusters.sizes
 
     def in_clusters(values: Array) -> Array:
-        return _correlation(values, subjects.sum(values**2), by_cluster, clusters.groups, 1)
+        return _correlation(members @ values, size, clusters.groups, subjects.sum(values**2), 1)
 
     of_values = (m - 1) * in_clusters(subjects.centred(mean)) ** 2
 
-    paired, cluster = units.paired, cluster[units.size > 1]
+    paired, is_paired, df = units.paired, units.size > 1, units.size - 1.0
     by_rater = Segments(ratings.roster_entries(paired), len(ratings.roster[0]))
-    error = paired.value - mean[units.size > 1].repeat(paired.size)
+    error = paired.value - mean[is_paired].repeat(paired.size)
     error -= by_rater.mean(error).take(by_rater.ids)
-    squares, df = np.zeros(len(units.size)), units.size - 1
-    squares[units.size > 1] = paired.rows.sum(error**2)
+    squares = np.zeros(len(units.size))
+    squares[is_paired] = paired.rows.sum(error**2)
     total = subjects.sum(squares)
-    cell, examples = factorize(pack(cluster.repeat(paired.size), paired.rater))
-    by_cell = Segments(cell, len(examples))
-    cells = Segments(ratings.roster[0].take(by_rater.ids.take(examples)), subjects.n)
-    of_errors = (m - 1) * _correlation(error, total, by_cell, cells, ratings.n_raters) ** 2
+    # A cell is one rater in one cluster. The imaginary part counts its ratings.
+    cells = members @ sparse_rows(error + 1j, by_rater.ids, units.size * is_paired, by_rater.n)
+    by_group = Segments.of_lengths(clusters.groups.sum(np.diff(cells.indptr)).astype(np.int64))
+    of_errors = (m - 1) * _correlation(
+        cells.data.real, cells.data.imag, by_group, total, ratings.n_raters
+    ) ** 2
 
     # Some clusters may be harder to measure than others, which makes their squared errors alike.
-    surplus = squares / (total / subjects.sum(df))[subjects.ids] - df
+    surplus = squares / subjects.per_item(total / subjects.sum(df)) - df
     relative = np.nan_to_num(subjects.sum(surplus**2) / (2 * subjects.sum(df)))
     # It adds to each subject's own variance too, except where clusters of one cannot show it.
     of_sizes = (
@@ -68,15 +67,12 @@ def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) ->
     return 1 + (1 - share) * of_values + share * np.maximum(of_errors, of_sizes)
 
 
-def _correlation(
-    values: Array, squares: Array, by_cell: Segments, cells: Segments, n_means: Array | int
-) -> Array:
-    """Of two values in one cell, by the analysis of variance.
+def _correlation(sums: Array, size: Array, cells: Segments, squares: Array, n_means: Array | int) -> Array:
+    """Of two values in one cell, by the analysis of variance, from each cell's sum and size.
 
     They are measured from `n_means` means, and their squares add up to `squares` in each group.
     """
-    size = by_cell.lengths.astype(float)
-    n, explained = cells.sum(size), cells.sum(by_cell.sum(values) ** 2 / size)
+    n, explained = cells.sum(size), cells.sum(sums**2 / size)
     between, within = explained / (cells.lengths - n_means), (squares - explained) / (n - cells.lengths)
     per_cell = (n - n_means * cells.sum(size**2) / n) / (cells.lengths - n_means)
     return np.clip(np.nan_to_num((between - within) / (between + (per_cell - 1) * within)), 0, 1)

@@ -73,12 +73,12 @@ def inverted_bounds(
 
     found = []
     for side in (-1, 1):
-        above_zero, below_zero = (
-            _ting_form(factors, f_of, [sign or of_error for sign in signs], side) for of_error in (-1, 1)
-        )
+        form = _ting_form(factors, f_of, [sign or -1 for sign in signs], side)
         # A term of the error alone changes sign with w. At zero it vanishes, so either form tells the sign.
-        spread = np.sqrt(np.maximum(_product(fixed, above_zero, fixed), 0))
-        form = 1 - np.where(fixed.sum(axis=0) + side * spread >= 0, above_zero, below_zero)
+        spread = np.sqrt(np.maximum(_product(fixed, form, fixed), 0))
+        if (is_negative := fixed.sum(axis=0) + side * spread < 0).any():
+            form = np.where(is_negative, _ting_form(factors, f_of, [sign or 1 for sign in signs], side), form)
+        form = 1 - form
         a, b, c = _product(slope, form, slope), _product(slope, form, fixed), _product(fixed, form, fixed)
         # The lower bound is the root at which a w² + 2 b w + c falls, and the upper that at which it rises.
         root = side * np.sqrt(np.maximum(b**2 - a * c, 0))

@@ -46,8 +46,9 @@ class Intraclass(Measurement):
     def single_bounds(self, confidence: float | Array, inflation: float | Array) -> list[Array]: ...
 
     def ratio(self, subject: Array, rater: Array, residual: Array, k: Array) -> Array:
-        value = spearman_brown(subject / (subject + self.error(rater, residual)), k)
-        return np.where(np.isfinite(value), value, np.nan)
+        value = subject / (subject + self.error(rater, residual))
+        value = spearman_brown(value, k) if self.of_mean else value
+        return value + 0 * value  # an infinite one is undefined
 
     @property
     def fit(self) -> Variances:
@@ -59,7 +60,7 @@ class Intraclass(Measurement):
 
     def value(self, total: Totals) -> Array:
         found = [self.ratio(*own.variances(total), total.of_group(self.k)) for own in self._components]
-        value = np.where(total.of_group(self.layout.uses_moments), found[0], found[-1])
+        value = found[0] if len(found) == 1 else np.where(total.of_group(self.layout.uses_moments), *found)
         return value + total.of_group(0 * self.estimate)
 
     @cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from polars_agrel._inference.formula import Formula
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Bounds
 from polars_agrel._ratings.model import Ratings
+from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._design_effect import inflation, normal_design_effect
 
@@ -31,7 +33,8 @@ _ROUNDING = 1e-13
 def sum_of_squares(squares: Array, correction: Array, whole: Array) -> Array:
     """About a mean of its own. `whole` is that of the whole sample."""
     left = squares - correction
-    return np.where(left.real > _ROUNDING * whole, left, 0.0)
+    is_real = left.real > _ROUNDING * whole
+    return left if is_real.all() else np.where(is_real, left, 0.0)
 
 
 def fingerprints(ratings: Ratings, units: Units) -> Array:
@@ -112,9 +115,13 @@ def model_intervals(statistics: Sequence[Measurement], clusters: Clustered | Non
     """For statistics of the same subjects, which share the work of finding design effects."""
     if clusters is None:
         return [ModelInterval(statistic) for statistic in statistics]
-    effect = normal_design_effect(statistics[0].ratings, statistics[0].units, clusters)
-    gauges = [statistic.gauge() for statistic in statistics]
+    gauges, first = [statistic.gauge() for statistic in statistics], statistics[0]
     clustered = {type(gauge): clusters.of_another(gauge) for gauge in gauges}
+    *_, effect = side_by_side(
+        len(first.frequency),
+        *(partial(getattr, own, "design_effect") for own in reversed(clustered.values())),
+        partial(normal_design_effect, first.ratings, first.units, clusters),
+    )
     return [
         ModelInterval(own, clustered[type(gauge)], effect)
         for own, gauge in zip(statistics, gauges, strict=True)
