@@ -6,6 +6,7 @@ from polars_agrel._arrays.segments import Array
 
 _FEW_KEYS = 128
 _HEAD = 2048
+_SHORT_RUN = 8
 _LONG_RUN = 32
 
 
@@ -96,10 +97,22 @@ def run_lengths(starts: Array, total: int) -> Array:
 
 def sum_runs(values: Array, starts: Array) -> Array:
     """Overwrites `values`. Integers wrap around, so differences of a running total stay exact."""
+    if len(values) > _HEAD and (length := _common_length(starts, len(values))):
+        sums = values[::length].copy()
+        for place in range(1, length):
+            sums += values[place::length]
+        return sums
     running = values.cumsum(out=values)
     before = running.take(starts - 1)
     before[:1] = 0
     return run_lengths(before, running[-1])
+
+
+def _common_length(starts: Array, total: int) -> int:
+    """That of every run if they are all short and equal, or else 0."""
+    length, rest = divmod(total, len(starts))
+    is_common = not rest and length <= _SHORT_RUN and (starts == np.arange(0, total, length)).all()
+    return length if is_common else 0
 
 
 def is_compact(key: Array, size: int) -> bool:
@@ -152,6 +165,8 @@ def _has_long_runs(key: Array) -> bool:
 def factorize_hashes(first: Array, second: Array) -> tuple[Array, Array]:
     """Like `factorize`, in no useful order, for a hash whose second word splits what the first confuses."""
     ids, examples = factorize(first)
+    if len(examples) == len(ids):
+        return ids, examples
     confused = np.flatnonzero(second[examples][ids] != second)
     if not len(confused):
         return ids, examples
@@ -169,14 +184,16 @@ def count_pairs(major: Array, minor: Array, weights: Array | None = None) -> tup
     if weights is not None:
         ids, examples = factorize(key)
         found, totals = key[examples], np.bincount(ids, weights, len(examples))
-    elif is_compact(key, bound(key)):
+    elif is_compact(key, size := bound(key)):
         counts = np.bincount(key)
         found = (counts > 0).nonzero()[0]
         totals = counts.take(found)
     else:
+        # Half as many bytes sort in half the time.
+        key = key.astype(np.int32) if size < 2**31 else key
         key.sort()
         starts = np.flatnonzero(run_heads(key))
-        found, totals = key[starts], run_lengths(starts, len(key))
+        found, totals = key.take(starts).astype(np.int64, copy=False), run_lengths(starts, len(key))
     return *_unpack(found, width), totals
 
 
@@ -209,13 +226,22 @@ def scramble(key: Array, salt: int) -> Array:
     return mixed ^ (mixed >> 31)
 
 
+def _words(codes: Array, salt: int) -> Array:
+    """`scramble`, with 0 for -1."""
+    if (size := bound(codes)) < len(codes):
+        return np.append(scramble(np.arange(size), salt), np.uint64(0)).take(codes)
+    return scramble(codes, salt) * (codes >= 0)
+
+
 def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int) -> tuple[Array, Array]:
-    """Like `factorize` for runs of codes: alike if in one group and the same but for order."""
-    n_codes, base = bound(codes), most_repeats + 1
-    if n_codes < 63 and base**n_codes < 2**62:
-        counts_as_digits = sum_runs((base ** np.arange(n_codes)).take(codes), starts)
-        bags, examples = factorize(counts_as_digits)
+    """Like `factorize` for runs of codes: alike if in one group and the same but for order and for -1."""
+    digit = most_repeats.bit_length()
+    if (width := bound(codes) * digit) <= 62:
+        # Each code's count is a digit of one number. A shift by -1 digits goes past the end, and gives 0.
+        dtype = np.min_scalar_type(2**width - 1) if width <= 32 else np.dtype(np.int64)
+        shifts = (codes * digit).astype(dtype)
+        bags, examples = factorize(sum_runs(np.left_shift(dtype.type(1), shifts, out=shifts), starts))
     else:
-        bags, examples = factorize_hashes(*(sum_runs(scramble(codes, salt), starts) for salt in (0, 1)))
+        bags, examples = factorize_hashes(*(sum_runs(_words(codes, salt), starts) for salt in (0, 1)))
     first, last = group.min(), group.max()
     return (bags, examples) if first == last else factorize(pack(group - first, bags))

@@ -37,8 +37,8 @@ class Segments:
 
     @cached_property
     def lengths(self) -> Array:
-        if len(self.ids) >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and self._is_sorted:
-            return np.diff(self.ids.searchsorted(np.arange(self.n + 1)))
+        if self.n_items >= _MANY_ITEMS and self._long_runs is not None:
+            return np.bincount(self._long_runs[1], self._run_lengths, self.n).astype(np.int64)
         return np.bincount(self.ids, minlength=self.n)
 
     def sum(self, values: Array) -> Array:
@@ -51,7 +51,8 @@ class Segments:
             # `bincount` stalls when one item after another goes to the same total.
             if self._long_runs is not None:
                 starts, ids = self._long_runs
-                return np.bincount(ids, np.add.reduceat(values, starts, dtype=float), self.n)
+                sums = np.add.reduceat(values, starts, dtype=float)
+                return sums if len(ids) == self.n and self._is_sorted else np.bincount(ids, sums, self.n)
             if len(values) % self.n == 0 and self._is_sorted and self._common_length:
                 return _row_sums(values.reshape(self.n, -1))
             # Unlike `bincount`, this takes no pass to find the range of the ids.
@@ -88,6 +89,9 @@ class Segments:
                 return np.broadcast_to(values, self.n_items)
             if self._long_runs is not None:
                 return values.take(self._long_runs[1]).repeat(self._run_lengths)
+        return self._gathered(values)
+
+    def _gathered(self, values: Array) -> Array:
         return values.take(self.ids, axis=0)
 
     @cached_property
@@ -160,8 +164,7 @@ class Segments:
         """The chosen segments, renumbered in the order given, and the indices of their items."""
         lengths = self.lengths[chosen]
         taken = Segments.of_lengths(lengths)
-        items = (self.starts[chosen] - taken.starts).repeat(lengths)
-        items += np.arange(len(items))
+        items = taken.per_item(self.starts[chosen] - taken.starts) + np.arange(taken.n_items)
         return taken, items
 
     def cut(self, segments: slice) -> tuple[slice, Segments]:
@@ -193,7 +196,16 @@ class _Consecutive(Segments):
 
     @cached_property
     def ids(self) -> Array:  # type: ignore[override]
-        return np.arange(self.n).repeat(self.lengths)
+        if not _MANY_ITEMS <= self.n_items < _LONG_SEGMENT * self.n or self._common_length:
+            return np.arange(self.n).repeat(self.lengths)
+        # `repeat` is slow where it cannot foresee the lengths.
+        steps = np.zeros(self.n_items + 1, np.int64)
+        np.add.at(steps, self.starts[1:], 1)
+        return steps[:-1].cumsum(out=steps[:-1])
+
+    def _gathered(self, values: Array) -> Array:
+        is_regular = self.n_items < _MANY_ITEMS or self._common_length
+        return values.repeat(self.lengths, axis=0) if is_regular else values.take(self.ids, axis=0)
 
     @cached_property
     def _long_runs(self) -> tuple[Array, Array] | None:

@@ -9,9 +9,11 @@ from polars_agrel._inference.statistic import Statistic
 _ROUNDING = 4e-15
 
 
-def covariance(groups: Segments, frequency: Array, first: Array, second: Array) -> Array:
-    """The jackknife covariance of two statistics, from each row's changes."""
-    n = groups.sum(frequency)
+def covariance(
+    groups: Segments, frequency: Array, first: Array, second: Array, n: Array | None = None
+) -> Array:
+    """The jackknife covariance of two statistics, from each row's changes. `n` is the total frequency."""
+    n = groups.sum(frequency) if n is None else n
     centred = first - groups.per_item(groups.sum(frequency * first) / n)
     other = centred if second is first else second - groups.per_item(groups.sum(frequency * second) / n)
     return (n - 1) / n * groups.sum(frequency * centred * other)
@@ -31,11 +33,11 @@ def linearised_error(statistic: Statistic) -> Array:
 
 
 def _standard_error(statistic: Statistic, changes: Array, *, linearised: bool) -> Array:
-    samples, frequency = statistic.groups, statistic.frequency
+    samples, frequency, n = statistic.groups, statistic.frequency, statistic.n_units
     if statistic.strata is not None:
         samples = Segments(2 * samples.ids + statistic.strata, 2 * samples.n)
-    n = samples.sum(frequency)
-    error = np.sqrt(covariance(samples, frequency, changes, changes))
+        n = samples.sum(frequency)
+    error = np.sqrt(covariance(samples, frequency, changes, changes, n))
     error[error < _ROUNDING * np.sqrt(n)] = 0.0
     error[n < 2] = np.nan
     if linearised:

@@ -13,6 +13,7 @@ from polars_agrel._base.vocabulary import AnyFrame, Frame
 from polars_agrel._ratings.batch_reader import Batch
 from polars_agrel._ratings.columns import literal, require_free_names
 from polars_agrel._ratings.dtypes import as_common, common_dtype
+from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import JOB, Job
 
 ITEM = "item"
@@ -45,11 +46,13 @@ def for_items(
     )
 
     def finish(batches: list[Batch]) -> pl.DataFrame:
-        results = {}
-        for item, job, ratings in zip(items, jobs, reading.ratings(batches), strict=True):
+        def of_item(own: tuple[str, Job, Ratings]) -> pl.DataFrame:
+            item, job, ratings = own
             with about_item(item):
-                results[item] = job.finish(ratings)
-        return _stacked(results, by)
+                return job.finish(ratings)
+
+        results = reading.threads.map(of_item, list(zip(items, jobs, reading.ratings(batches), strict=True)))
+        return _stacked(dict(zip(items, results, strict=True)), by)
 
     if isinstance(frame, pl.DataFrame):
         return finish(reading.batches.collect())

@@ -89,7 +89,7 @@ class Source(Generic[Frame]):
 
     def derive(
         self,
-        compute: Callable[[Ratings], Table],
+        compute: Callable[[Ratings], Table | list[Table]],
         schema: Schema,
         detail: Detail,
         *,
@@ -101,7 +101,7 @@ class Source(Generic[Frame]):
         """A frame of the same kind as the source: the `by` columns, then those of `schema`.
 
         Unless `in_blocks`, `compute` sees all groups at once: to compare them, or to show progress.
-        `check` always does, first. A `description` becomes the last column.
+        `check` always does, first. A `description` becomes the last column. A long table may come in pieces.
         """
         keys = self.columns.by if by is None else by
         words = {} if description is None else {"description": description}
@@ -109,7 +109,12 @@ class Source(Generic[Frame]):
         require_free_names(keys, whole_schema)
 
         def frame_of(ratings: Ratings) -> pl.DataFrame:
-            table = compute(ratings)
+            found = compute(ratings)
+            if isinstance(found, dict):
+                return frame_of_table(found, ratings)
+            return pl.concat([frame_of_table(table, ratings) for table in found])
+
+        def frame_of_table(table: Table, ratings: Ratings) -> pl.DataFrame:
             columns = [
                 column(name, gather(names, table[GROUP]), self.columns.schema[name])
                 for name, names in zip(keys, ratings.groups, strict=False)

@@ -43,7 +43,7 @@ def sort_key(values: pl.Series) -> Array:
         physical = physical.cast(pl.UInt8)
     if fits_numpy(physical.dtype):
         has_nulls = physical.null_count() > 0
-        numbers = (physical.fill_null(strategy="min") if has_nulls else physical).to_numpy()
+        numbers = (physical.fill_null(physical.min()) if has_nulls else physical).to_numpy()
         least = int(numbers.min())
         if least == 0 and not has_nulls:
             return numbers
@@ -98,23 +98,29 @@ def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
 
 def _encode_integers(values: pl.Series) -> Encoded | None:
     """Integers that lie close together are their own codes, once any gaps between them are closed."""
-    if not fits_numpy(values.dtype) or values.null_count() or values.is_empty():
+    if not fits_numpy(values.dtype) or (n_null := values.null_count()) == len(values):
         return None
-    numbers = values.to_numpy()
-    if len(numbers) <= _SAMPLE and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
+    numbers = (values.fill_null(values.min()) if n_null else values).to_numpy()
+    if len(numbers) <= _SAMPLE and not n_null and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
         return Encoded([values], narrow(np.arange(len(numbers)), len(numbers)))
     least = numbers.min()
     size = int(numbers.max()) - int(least) + 1
     if not is_compact(numbers, size):
         return None
     # Both wrap around alike, so the difference is right.
-    codes = narrow(numbers, size) - narrow(least, size)
+    codes = narrow(numbers, size + 1)
+    codes = codes - narrow(least, size + 1) if least or codes is numbers else codes
     present = distinct(codes, size)
     if len(present) < size:
-        table = narrow(np.empty(size, np.int8), len(present))
+        table = narrow(np.empty(size, np.int8), len(present) + 1)
         table[present] = np.arange(len(present))
         codes = table.take(codes)
-    return Encoded([pl.Series(values.name, present.astype(numbers.dtype) + least)], codes)
+    dictionary = pl.Series(values.name, present.astype(numbers.dtype) + least)
+    if n_null:
+        return Encoded(
+            [pl.concat([dictionary.clear(1), dictionary])], (codes + 1) * values.is_not_null().to_numpy()
+        )
+    return Encoded([dictionary], codes)
 
 
 def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:

@@ -59,7 +59,8 @@ class Gathering:
     def _gather_in_parts(self, batches: list[Rows]) -> list[Gathered]:
         partition = Partition.choose(batches)
         nothing = batches[0].take(np.arange(0))
-        split = self.threads.map(partition.split, batches)
+        # Rows that are in order are only cut, which takes less time than to start a thread.
+        split = (Threads(1) if partition.moves_nothing else self.threads).map(partition.split, batches)
         batches.clear()
 
         def gather(part: int) -> list[Gathered]:
@@ -129,11 +130,12 @@ class Gathering:
             units.rows.starts = starts
             if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(values)).all():
                 return Gathered(self._compress(units), roster, duplicates)
-            # The row is here for another item. In one large group, merging first leaves few to take out.
-            if self.detail is Detail.COUNTS and units.group[0] == units.group[-1]:
-                units = self._compress(units)
+            # The row is here for another item. Counts ignore it, so merging first leaves fewer to take out.
             group, rater = distinct_pairs(rows.group, (rows.rater.astype(np.int32) + 1) * is_rated)
             own_roster = group[rater > 0], rater[rater > 0] - 1
+            if self.detail is Detail.COUNTS:
+                units = self._compress(units)
+                return Gathered(units.where(holds_rating(units.value)), own_roster, duplicates)
             return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)
 
         return [gather(*item) for item in zip_longest(rows.values, rows.truths)]

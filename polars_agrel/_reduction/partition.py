@@ -31,6 +31,8 @@ class Partition:
     key: Literal["group", "subject", "hash"]
     edges: Array
     """The first key of each part but the first."""
+    moves_nothing: bool = False
+    """By the look of a sample."""
 
     @classmethod
     def choose(cls, batches: Sequence[Rows]) -> Partition:
@@ -41,11 +43,11 @@ class Partition:
         )
         n_parts = min(_MOST_PARTS, 1 << max(1, (height // ROWS_PER_PART).bit_length() - in_order))
         if (edges := _even_edges([rows.group for rows in batches], n_parts)) is not None:
-            return cls("group", edges)
+            return cls("group", edges, in_order)
         subjects = [rows.subject for rows in batches]
         ranges_pay = _is_narrow(subjects[0]) or sum(map(is_sorted, subjects)) >= 0.8 * len(subjects)
         if ranges_pay and (edges := _even_edges(subjects, n_parts)) is not None:
-            return cls("subject", edges)
+            return cls("subject", edges, in_order)
         return cls("hash", np.arange(1, n_parts, dtype=np.uint8))
 
     @property

@@ -102,7 +102,10 @@ class BatchKeys(NamedTuple):
         if len(words) == 1 and runs.height:
             least, greatest = int(words[0].min()), int(words[0].max())
             if greatest - least < NARROW_SPAN:
-                return cls(runs, [np.subtract(words[0], least, out=np.empty(runs.height, np.int32))], least)
+                # Both wrap around alike, so the difference is right.
+                narrow = words[0].astype(np.int32)
+                narrow -= np.int64(least).astype(np.int32)
+                return cls(runs, [narrow], least)
         return cls(runs, words)
 
 

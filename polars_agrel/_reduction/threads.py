@@ -21,7 +21,8 @@ RATINGS_PER_BLOCK = 150_000
 # Steps on fewer rows are too short for threads to run them without waiting for each other.
 LEAST_ROWS_SIDE_BY_SIDE = 100_000
 
-_SPARE_THREADS = ContextVar("spare_threads", default=1)
+_SPARE_THREADS = ContextVar[int]("spare_threads")
+"""How many threads the present item of a `map` has to itself."""
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -36,10 +37,11 @@ class Threads:
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """The caller works too. Of several errors, the first item's is raised."""
 
-        n_threads = max(1, min(self.count, len(items)))
+        count = min(self.count, _SPARE_THREADS.get(self.count))
+        n_threads = max(1, min(count, len(items)))
 
         def quietly(item: _Item) -> _Result:
-            _SPARE_THREADS.set(self.count // n_threads)
+            _SPARE_THREADS.set(count // n_threads)
             # Undefined statistics are NaN on the way to being null.
             with np.errstate(all="ignore"):
                 return function(item)
@@ -79,7 +81,7 @@ def side_by_side(n_rows: int, *steps: Callable[[], Any]) -> list[Any]:
     """Within `Threads.map`, on the threads that it leaves idle. Put the longest step first."""
     if n_rows < LEAST_ROWS_SIDE_BY_SIDE:
         return [step() for step in steps]
-    return Threads(_SPARE_THREADS.get()).map(lambda step: step(), steps)
+    return Threads(_SPARE_THREADS.get(1)).map(lambda step: step(), steps)
 
 
 def even_count(total: int, most: int) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, factorize_bags, pack, sum_runs
+from polars_agrel._arrays.keys import factorize, factorize_bags, is_sorted, pack, sum_runs
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 
@@ -53,15 +53,17 @@ class Units:
 
     @cached_property
     def row_group(self) -> Array:
-        return self.group.repeat(self.size)
+        return self.rows.per_item(self.group)
 
     @cached_property
     def row_frequency(self) -> Array:
-        return self.frequency.repeat(self.size)
+        return self.rows.per_item(self.frequency)
 
     def take(self, chosen: Array) -> Units:
         taken, rows = self.rows.items_of(chosen)
-        return self._with(chosen, taken.lengths, rows)
+        units = self._with(chosen, taken.lengths, rows)
+        units.rows = taken
+        return units
 
     def subset(self, groups: slice) -> Units:
         """The units of a run of groups, which are numbered from zero."""
@@ -75,7 +77,7 @@ class Units:
 
     def where(self, keep: Array) -> Units:
         """Only these ratings, and only the units that still have one."""
-        size = sum_runs(keep.astype(np.int64), self.starts) if len(keep) else self.size
+        size = sum_runs(keep.astype(np.int32), self.starts).astype(np.int64) if len(keep) else self.size
         left = np.flatnonzero(size)
         return self._with(left, size[left], np.flatnonzero(keep))
 
@@ -113,12 +115,15 @@ class Units:
     def _merged(self, by_rater: bool) -> tuple[Units, Array]:
         if not len(self.size):
             return self, np.arange(0)
-        parts = (self.occasion, self.truth, self.rater, self.value) if by_rater else (self.value,)
-        # Keys may not be negative, and a rating or a true label that is missing is -1.
-        keys = [p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None]
-        codes = pack(*keys) if by_rater else keys[0]
+        codes = self.value
+        if by_rater:
+            # Keys may not be negative, and a rating or a true label that is missing is -1.
+            parts = (self.occasion, self.truth, self.rater, self.value)
+            codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
         apart = self.group if self.cluster is None else pack(self.group, factorize(self.cluster)[0])
         ids, examples = factorize_bags(apart, self.starts, codes, int(self.size.max()))
+        if len(examples) == len(ids) and is_sorted(apart):
+            return self, np.arange(len(ids))
         merged = self.take(examples)
         merged.frequency = np.bincount(ids, self.frequency)
         return merged, ids

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_agrel._arrays.keys import (
+    bound,
     factorize,
     factorize_hashes,
     pack,
@@ -21,6 +22,7 @@ from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Name, Nam
 from polars_agrel._inference.intervals import Interval, require_count
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
+from polars_agrel._reduction.encoding import narrow
 from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._measure import Measure, rating_kind
@@ -29,7 +31,7 @@ from polars_agrel.categorical._two_raters import CohenOfTables
 from polars_agrel.categorical.cohen_kappa import Cohen
 
 _MEETINGS_PER_BLOCK = 250_000
-_CELLS_PER_BLOCK = 30_000
+_CELLS_PER_BLOCK = 60_000
 # Tables with more cells than this, on average, are not worth searching for copies.
 _SELDOM_ALIKE = 10
 
@@ -96,19 +98,20 @@ class _Meetings:
 
     def __init__(self, ratings: Ratings) -> None:
         self.units = units = ratings.units
-        self.member = ratings.roster_entries(units)
-        self._later = (units.starts + units.size - 1).repeat(units.size) - np.arange(len(self.member))
-        self._order = sort_order(self.member)
-        self._raters = Segments(self.member[self._order], len(ratings.roster[0]))
-        costs = self._raters.sum(self._later[self._order])
+        # Ratings are looked up out of order, which is quicker the less room they take.
+        self.member = narrow(ratings.roster_entries(units), len(ratings.roster[0]))
+        self.frequency = units.row_frequency if units.frequency.max(initial=1) > 1 else None
+        later = units.rows.per_item(units.starts + units.size - 1) - np.arange(len(self.member))
+        self._later, self._order = narrow(later, bound(units.size)), sort_order(self.member)
+        members = Segments(self.member, len(ratings.roster[0]))
+        self._raters, costs = Segments.of_lengths(members.lengths), members.sum(later)
         self.blocks = list(blocks(costs, _MEETINGS_PER_BLOCK)) or [slice(0, 0)]
 
-    def of_block(self, raters: slice) -> tuple[Array, Array, Array]:
-        """The earlier ratings, how many later ones each meets, and those."""
-        rows = self._order[self._raters.cut(raters)[0]]
-        partners = Segments.of_lengths(self._later.take(rows))
-        other = (rows + 1 - partners.starts).repeat(partners.lengths)
-        return rows, partners.lengths, other + np.arange(len(other))
+    def of_block(self, raters: slice) -> tuple[Array, Segments, Array]:
+        """The earlier ratings, their meetings, and the later rating of each of those."""
+        rows = self._order[self._raters.lengths[: raters.start].sum() :][: self._raters.lengths[raters].sum()]
+        met = Segments.of_lengths(self._later.take(rows).astype(np.int64))
+        return rows, met, met.per_item(rows + 1 - met.starts) + np.arange(met.n_items)
 
 
 class _CrossTables(NamedTuple):
@@ -122,13 +125,14 @@ class _CrossTables(NamedTuple):
 
     @classmethod
     def of(cls, meetings: _Meetings, raters: slice, n_categories: int) -> "_CrossTables":
-        units, (one, n_met, other) = meetings.units, meetings.of_block(raters)
-        first, second = meetings.member.take(one).repeat(n_met), meetings.member.take(other)
-        cell = np.multiply(units.value.take(one), n_categories, dtype=np.int64).repeat(n_met)
-        cell += units.value.take(other)
+        units, (one, met, other) = meetings.units, meetings.of_block(raters)
+        first, second = met.per_item(meetings.member.take(one).astype(np.int64)), meetings.member.take(other)
+        cell = met.per_item(np.multiply(units.value.take(one), n_categories, dtype=np.int64))
+        cell = cell + units.value.take(other)
         pair = pack(first - raters.start, second)
         ids, examples = factorize(pack(pair, cell))
-        count = np.bincount(ids, units.row_frequency.take(one).repeat(n_met), len(examples))
+        weights = None if meetings.frequency is None else met.per_item(meetings.frequency.take(one))
+        count = np.bincount(ids, weights, len(examples)).astype(float, copy=False)
         heads = run_heads(pair.take(examples))
         leaders = examples[heads]
         return cls(
@@ -180,10 +184,12 @@ def _require_room(ratings: Ratings, least: int) -> None:
             )
 
 
-def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int, threads: Threads) -> Table:
+def _pairwise(
+    ratings: Ratings, measure: Measure, interval: Interval, least: int, threads: Threads
+) -> list[Table]:
     meetings, names, (group, name) = _Meetings(ratings), ratings.rater_names, ratings.roster
     assert names is not None
-    given = np.bincount(meetings.member, ratings.units.row_frequency, len(group)).astype(np.int64)
+    given = np.bincount(meetings.member, meetings.frequency, len(group)).astype(np.int64)
 
     def of_block(raters: slice) -> Table:
         tables = _CrossTables.of(meetings, raters, len(ratings.labels))
@@ -224,4 +230,4 @@ def _pairwise(ratings: Ratings, measure: Measure, interval: Interval, least: int
         }
         return labels | columns | counts | {"n_subjects": shared}
 
-    return stack((threads if interval.is_quick else Threads(1)).map(of_block, meetings.blocks))
+    return (threads if interval.is_quick else Threads(1)).map(of_block, meetings.blocks)
