@@ -81,10 +81,8 @@ def gather(values: Any, rows: Array) -> Any:
     """`values[rows]` for an array or a Series, by the way that is quickest for millions of rows."""
     if not isinstance(values, pl.Series):
         return values.take(rows)
-    if len(rows) < _MANY_ROWS:
-        return values[rows]
     index = pl.Series(rows.astype(np.uint32, copy=False))
-    if values.dtype != pl.String or not values.has_nulls():
+    if len(rows) < _MANY_ROWS or values.dtype != pl.String or not values.has_nulls():
         return values[index]
     # Polars takes several times as long where there are nulls, so they are put back afterwards.
     is_present = pl.Series(values.is_not_null().to_numpy().take(rows))

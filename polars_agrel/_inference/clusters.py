@@ -16,6 +16,7 @@ from polars_agrel._arrays.keys import (
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.results import Reasons
+from polars_agrel._inference.formula import Formula
 from polars_agrel._inference.jackknife import jackknife_error
 from polars_agrel._inference.statistic import DefaultInterval, SampledRaters, Statistic
 from polars_agrel._inference.totals import Amount, Removal
@@ -114,7 +115,7 @@ class Clustered(Statistic):
     def default_interval(self) -> DefaultInterval:
         return self.inner.clustered_interval(self)
 
-    def with_rows(self, inner: Statistic, weight: Array) -> Clustered:
+    def with_rows(self, inner: Formula, weight: Array) -> Clustered:
         """`inner` has further rows, for pseudo-subjects. Each is a cluster of its group's `weight`."""
         n_rows, n_clusters, members = len(self.inner.frequency), len(self.frequency), self.members
         group = inner.groups.ids[n_rows:]
@@ -129,7 +130,7 @@ class Clustered(Statistic):
                 np.concatenate((members.value, np.ones(len(new)))),
             ),
         )
-        padded.step = np.minimum(padded.frequency, 1.0)
+        padded.step = np.concatenate((np.ones(n_clusters), np.asarray(inner.step)[n_rows:] / weight[group]))
         padded.weight = np.concatenate((np.ones(n_clusters), weight[group]))
         return padded
 

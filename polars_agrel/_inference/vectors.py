@@ -78,7 +78,7 @@ class Vectors:
 
     def times(self, factor: Array) -> Vectors:
         """With each row multiplied by its factor."""
-        entries = replace(self.entries, value=self.entries.value * factor.take(self.entries.rows.ids))
+        entries = replace(self.entries, value=self.entries.value * self.entries.rows.per_item(factor))
         known = None if self.pair_distance is None else self.pair_distance * factor**2
         return replace(self, entries=entries, pair_distance=known)
 

@@ -69,5 +69,8 @@ class Batches(Generic[_Batch]):
         batches = [piece for piece in pieces if not isinstance(piece, pl.DataFrame)]
         unread = [piece for piece in pieces if isinstance(piece, pl.DataFrame)]
         if unread or not batches:
-            batches.append(self.read(pl.concat(unread or [pl.DataFrame(schema=self.schema)]).rechunk()))
+            rows = unread[0].clone() if unread else pl.DataFrame(schema=self.schema)
+            for piece in unread[1:]:
+                rows.vstack(piece, in_place=True)
+            batches.append(self.read(rows))
         return batches

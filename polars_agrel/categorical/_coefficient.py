@@ -172,16 +172,19 @@ class Coefficient(Formula):
 
     def padded(self, weight: Array | None = None) -> Self:
         """With a unanimous and a split pseudo-subject in each group, or `weight` of each."""
-        pseudo = PseudoSubjects.of(self.subjects)
+        pseudo = PseudoSubjects.of(self.subjects, sided=self.uses_raters)
         severity = pseudo.severity(self.subjects, self.metric, whole_scale=self.uses_whole_scale)
         if weight is not None:
             pseudo = replace(pseudo, frequency=pseudo.frequency * weight[pseudo.group])
-        padded = self.on(self.with_pseudo(pseudo, severity))
-        padded.step = np.minimum(padded.frequency, 1.0)
+        subjects, step = self.with_pseudo(pseudo, severity)
+        padded = self.on(subjects)
+        padded.step = step
         return padded
 
-    def with_pseudo(self, pseudo: PseudoSubjects, severity: Array) -> Profiles:
-        return pseudo.added_to(self.subjects, severity)
+    def with_pseudo(self, pseudo: PseudoSubjects, severity: Array) -> tuple[Profiles, Array]:
+        """Also how much of each row the jackknife deletes."""
+        step = np.concatenate((np.ones(len(self.frequency)), pseudo.frequency / pseudo.copies))
+        return pseudo.added_to(self.subjects, severity), step
 
     def default_interval(self) -> Adjusted:
         return Adjusted.of(self, self.padded(), self.n_subjects - 1, self.floor, less_bias=self.is_biased)

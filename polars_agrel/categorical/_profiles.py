@@ -123,7 +123,8 @@ class Profiles:
 
     @cached_property
     def least_size(self) -> Array:
-        return self.groups.min(np.where(self.size > 1, self.size, np.inf))
+        is_paired = self.size > 1
+        return self.groups.min(self.size if is_paired.all() else np.where(is_paired, self.size, np.inf))
 
     @cached_property
     def uses(self) -> Array:

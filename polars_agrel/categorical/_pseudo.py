@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +22,7 @@ STRIDES = 4
 MOST_ORDERED = 64
 # The say of the largest error seen, against one as large as chance makes, in the split subject's size.
 _TRUST = 0.6
+_MOST_SLOTS_CACHED = 100
 
 
 @dataclass(frozen=True)
@@ -31,38 +33,28 @@ class PseudoSubjects:
     frequency: Array
     first: Array
     second: Array
+    copies: Array
+    """2 where a row also stands for its mirror image, which only a statistic of raters can tell apart."""
 
     @classmethod
-    def of(cls, profiles: Profiles) -> PseudoSubjects:
+    def of(cls, profiles: Profiles, *, sided: bool) -> PseudoSubjects:
         slots, metric = profiles.slots, profiles.metric
         # Groups with equally many slots have the same rows, which are worked out once.
         n_slots = slots.lengths * (profiles.n_subjects > 0)
         kind, examples = factorize(n_slots)
-        patterns = cls._within_groups(n_slots[examples], metric)
+        within = (
+            _within_groups if n_slots[examples].sum() <= _MOST_SLOTS_CACHED else _within_groups.__wrapped__
+        )
+        strides = 1 if isinstance(metric, Nominal) else STRIDES
+        patterns = within(tuple(n_slots[examples].tolist()), metric.is_ordered, strides, sided)
         groups, rows = Segments(patterns.group, len(examples)).items_of(kind)
-        start = slots.starts.repeat(groups.lengths)
+        start = groups.per_item(slots.starts)
         first, second = start + patterns.first.take(rows), start + patterns.second.take(rows)
         if not metric.is_ordered and (n_slots > ALL_PAIRS_UP_TO).any():
             # In order of frequency, so that what the categories are called does not matter.
             ranked = profiles.slots_by_share()
             first, second = ranked.take(first), ranked.take(second)
-        return cls(groups.ids, patterns.frequency.take(rows), first, second)
-
-    @classmethod
-    def _within_groups(cls, n_slots: Array, metric: Metric) -> PseudoSubjects:
-        """With each group's slots numbered from zero."""
-        n_anchors = np.minimum(n_slots, MOST_ORDERED) if metric.is_ordered else n_slots
-        strides = 1 if isinstance(metric, Nominal) else STRIDES
-        n_partners = np.where(n_anchors > ALL_PAIRS_UP_TO, strides, n_anchors - 1)
-        rows = Segments.of_lengths(n_anchors * (1 + n_partners))
-        group, used, partners = rows.ids, n_anchors[rows.ids], n_partners[rows.ids]
-        turn, anchor = np.divmod(rows.positions, used)
-        is_split = turn > 0
-        stride = np.where(is_split & (used > ALL_PAIRS_UP_TO), (2 * turn - 1) * used // (2 * strides), turn)
-        first, second = (
-            (2 * place + 1) * n_slots[group] // (2 * used) for place in (anchor, (anchor + stride) % used)
-        )
-        return cls(group, 1 / (used * np.where(is_split, partners, 1)), first, second)
+        return cls(groups.ids, patterns.frequency.take(rows), first, second, patterns.copies.take(rows))
 
     def added_to(self, profiles: Profiles, severity: Array) -> Profiles:
         size = profiles.mean_size[self.group]
@@ -104,3 +96,22 @@ class PseudoSubjects:
         unseen = np.minimum(steps * step, 0.75 * split)
         severity = np.maximum(error, unseen) / split
         return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)
+
+
+@lru_cache
+def _within_groups(lengths: tuple[int, ...], is_ordered: bool, strides: int, sided: bool) -> PseudoSubjects:
+    """For groups with so many slots, which are numbered from zero in each."""
+    n_slots = np.array(lengths, np.int64)
+    n_anchors = np.minimum(n_slots, MOST_ORDERED) if is_ordered else n_slots
+    n_partners = np.where(n_anchors > ALL_PAIRS_UP_TO, strides, n_anchors - 1)
+    rows = Segments.of_lengths(n_anchors * (1 + n_partners))
+    group, used, partners = rows.ids, n_anchors[rows.ids], n_partners[rows.ids]
+    turn, anchor = np.divmod(rows.positions, used)
+    is_split, has_strides = turn > 0, used > ALL_PAIRS_UP_TO
+    stride = np.where(is_split & has_strides, (2 * turn - 1) * used // (2 * strides), turn)
+    first, second = (
+        (2 * place + 1) * n_slots[group] // (2 * used) for place in (anchor, (anchor + stride) % used)
+    )
+    copies = 1.0 + np.sign(second - first) * (~has_strides & (not sided))
+    frequency = copies / (used * np.where(is_split, partners, 1))
+    return PseudoSubjects(*(values[copies > 0] for values in (group, frequency, first, second, copies)))

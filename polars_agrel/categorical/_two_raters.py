@@ -109,7 +109,7 @@ class CohenOfTables(Cohen):
             )
         )
 
-    def with_pseudo(self, pseudo: PseudoSubjects, severity: Array) -> Profiles:
+    def with_pseudo(self, pseudo: PseudoSubjects, severity: Array) -> tuple[Profiles, Array]:
         """Only the rows are padded, not the cells. A group's rows stay together, which makes sums quicker."""
         real, own = self.subjects, self.subjects.rater_counts
         added = Segments(pseudo.group, real.groups.n)
@@ -127,4 +127,4 @@ class CohenOfTables(Cohen):
         padded = _Pairs.like(real, pairs, merged(real.frequency, pseudo.frequency))
         if (severity != 1).any():
             padded.disagreement = pairs.distance * merged(1.0, severity.take(added.ids))
-        return padded
+        return padded, np.minimum(padded.frequency, 1.0)
