@@ -11,8 +11,9 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._ratings.columns import Columns, is_free_text, is_text, unnamed
 from polars_agrel._ratings.id_style import IdStyle
+from polars_agrel._ratings.packed_texts import PackedTexts
 from polars_agrel._ratings.repeated_header import reject_repeated_header
-from polars_agrel._ratings.spelling import join_texts, tidy_all
+from polars_agrel._ratings.spelling import tidy_all
 from polars_agrel._reduction.encoding import Encoded, encode
 from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cached_slices, cluster_words, words_of
 
@@ -62,10 +63,7 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
         words = [np.concatenate(word) for word in zip(*(part.words for part in slices), strict=True)]
         tidied = [pl.concat(values) for values in zip(*(part.tidied for part in slices), strict=True)]
     ids = dict(zip(columns.subject, tidied, strict=True))
-    styles = {
-        name: IdStyle.of_slices([part.styles[name] for part in slices], ids[name])
-        for name in slices[0].styles
-    }
+    styles = {name: IdStyle.of_slices([part.styles[name] for part in slices]) for name in slices[0].styles}
     blanks = {name: _blanks(values, styles.get(name)) for name, values in ids.items()}
     if keep_ids:
         dictionary, codes = _encode(written)
@@ -88,18 +86,16 @@ class _Ids(NamedTuple):
 
     @classmethod
     def read(cls, written: list[pl.Series], columns: Columns, *, hashed: bool) -> _Ids:
-        # Ids seldom need tidying, and hashing first is the quickest way to fetch scattered text from memory.
-        words = words_of(written) if hashed else []
-        tidied, styles = list(written), {}
+        tidied, to_hash, styles = list(written), list(written), {}
         for place, (name, values) in enumerate(zip(columns.subject, written, strict=True)):
             if values.dtype == pl.String:
-                joined = join_texts(values)
-                tidied[place] = texts = tidy_all(values, joined)
+                packed = PackedTexts.of(values)
+                if (texts := tidy_all(packed.texts, packed)) is not packed.texts:
+                    tidied[place], packed = texts, PackedTexts.of(texts)
+                to_hash[place] = texts
                 if is_free_text(columns.schema[name]):
-                    styles[name] = IdStyle.of(joined if texts is values else join_texts(texts))
-        if hashed and any(new is not old for new, old in zip(tidied, written, strict=True)):
-            words = words_of(tidied)
-        return cls(words, tidied, styles)
+                    styles[name] = IdStyle.of(packed)
+        return cls(words_of(to_hash) if hashed else [], tidied, styles)
 
 
 def tidy_ids(ids: pl.Series) -> pl.Series:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.packed_texts import PackedTexts
 
 
 class IdStyle(NamedTuple):
@@ -19,47 +19,49 @@ class IdStyle(NamedTuple):
     """Leading ones, or the ".0" of a number that was once a float."""
     has_words: bool
     """Whether an id has no digit, as "Total" has none."""
-    lengths: frozenset[Any] = frozenset()
-    """The least and the greatest."""
+    lengths: frozenset[int]
+    """They include the least and the greatest."""
 
     @classmethod
-    def of(cls, joined: bytes) -> IdStyle:
-        """`joined` has all the ids, with a comma between them."""
-        codes = np.frombuffer(b",".join((b"", joined, b"")), np.uint8)
-        is_digit = codes - np.uint8(ord("0")) < 10
+    def of(cls, ids: PackedTexts) -> IdStyle:
+        codes, lengths = ids.codes, ids.lengths
         # Unsigned bytes wrap around, so what is below the start of a range lands above its end.
-        first_letter, last = ord("A") + int((codes - np.uint8(ord("A"))).min()), int(codes.max())
-        letters = "".join(filter(str.isalpha, map(chr, range(first_letter, min(last, ord("z")) + 1))))
-        is_one_case = letters.islower() or letters.isupper()
+        shifted = codes - np.uint8(ord("0"))
+        is_digit = shifted < 10
+        shifted -= np.uint8(ord("A") - ord("0"))
+        possible = range(ord("A") + int(shifted.min(initial=255)), min(ids.greatest_code, ord("z")) + 1)
+        letters = "".join(filter(str.isalpha, map(chr, possible)))
+        if letters and not (letters.islower() or letters.isupper()):
+            letters = "".join(map(chr, filter(codes.tobytes().__contains__, letters.encode())))
         return cls(
-            frozenset(letter for letter in letters if is_one_case or ord(letter) in joined),
-            last >= 128 and joined.decode().lower() != joined.lower().decode(),
-            _has_leading_zeros(codes, is_digit) or (b"." in joined and b".0," in codes.tobytes()),
-            _has_words(codes, is_digit),
+            frozenset(letters),
+            not ids.is_ascii and ids.joined.lower() != codes.tobytes().lower().decode(),
+            _has_leading_zeros(ids, is_digit) or _has_point_zero(ids),
+            # Most ids end in a digit, which is quicker to see.
+            not (is_digit.take(ids.last).all() or np.logical_or.reduceat(is_digit, ids.first).all()),
+            frozenset((int(lengths.min()), int(lengths.max())) if len(lengths) else ()),
         )
 
     @classmethod
-    def of_slices(cls, styles: Sequence[IdStyle], ids: pl.Series) -> IdStyle:
-        """For all of `ids`, from the style of each slice."""
-        letters, *flags = zip(*(style[:-1] for style in styles), strict=True)
-        lengths = ids.str.len_bytes()
+    def of_slices(cls, styles: Sequence[IdStyle]) -> IdStyle:
+        letters, *flags, lengths = zip(*styles, strict=True)
         capitals, zeros, words = map(any, flags)
-        ends = frozenset((lengths.min(), lengths.max())) - {None}
-        return cls(frozenset().union(*letters), capitals, zeros, words, ends)
+        return cls(frozenset().union(*letters), capitals, zeros, words, frozenset().union(*lengths))
 
 
-def _has_leading_zeros(codes: Array, is_digit: Array) -> bool:
-    is_leading = codes[1:-1] == ord("0")
-    is_leading &= is_digit[2:]
-    return bool(np.greater(is_leading, is_digit[:-2], out=is_leading).any())
+def _has_leading_zeros(ids: PackedTexts, is_digit: Array) -> bool:
+    is_leading = ids.codes == ord("0")
+    is_leading[ids.last] = False
+    is_leading[:-1] &= is_digit[1:]
+    if is_leading.take(ids.first).any():
+        return True
+    return bool(np.greater(is_leading[1:], is_digit[:-1], out=is_leading[1:]).any())
 
 
-def _has_words(codes: Array, is_digit: Array) -> bool:
-    is_comma = codes == ord(",")
-    # Most ids end in a digit, which is quicker to see.
-    if not (is_comma[1:] > is_digit[:-1]).any():
+def _has_point_zero(ids: PackedTexts) -> bool:
+    if ids.least_code > ord("."):
         return False
-    return b",," in codes[is_digit | is_comma].tobytes()
+    return bool(((ids.codes.take(ids.last - 1) == ord(".")) & (ids.codes.take(ids.last) == ord("0"))).any())
 
 
 def may_hold_twins(styles: Sequence[IdStyle]) -> bool:

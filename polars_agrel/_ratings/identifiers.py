@@ -10,7 +10,8 @@ from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.columns import is_text
-from polars_agrel._ratings.spelling import fold_case, join_texts, lookalikes, spellings, tidy, tidy_all
+from polars_agrel._ratings.packed_texts import PackedTexts
+from polars_agrel._ratings.spelling import fold_case, lookalikes, spellings, tidy, tidy_all
 from polars_agrel._reduction.encoding import Dictionary, Encoded, encode
 
 # Up to so many names, Python is quicker than starting Polars.
@@ -79,7 +80,7 @@ def reject_lookalikes(column: str, names: pl.Series, together: tuple[Array, Arra
 def _are_plainly_distinct(names: pl.Series) -> bool:
     """In ASCII, `fold_case` changes only capitals, spaces, control codes and full stops."""
     skeletons = names.str.to_lowercase().str.replace_all(r"[\x00-\x20.]", "")
-    return join_texts(names).isascii() and skeletons.n_unique() == names.n_unique()
+    return PackedTexts.of(names).is_ascii and skeletons.n_unique() == names.n_unique()
 
 
 def look_up(argument: str, wanted: Sequence[Any], names: pl.Series) -> list[int]:

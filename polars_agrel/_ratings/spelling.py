@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._ratings.packed_texts import PackedTexts
 
 # A comma before exactly three digits may mark thousands, so "1,000" is no spelling of 1.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(?!\d{3}$)\d+)(e[+-]?\d{1,4})?", re.ASCII)
@@ -37,20 +36,14 @@ def tidy(value: Any) -> Any:
     return value.strip() or None
 
 
-def join_texts(texts: pl.Series) -> bytes:
-    """All the texts with commas between them, which is many times quicker to search than each in turn."""
-    return texts.str.join(",").cast(pl.Binary).item() or b""
-
-
-def tidy_all(texts: pl.Series, joined: bytes | None = None) -> pl.Series:
+def tidy_all(texts: pl.Series, packed: PackedTexts | None = None) -> pl.Series:
     """`tidy` for a column, taking only the steps that it needs. Blank text stays, as empty text."""
-    joined = join_texts(texts) if joined is None else joined
-    codes = np.frombuffer(joined, np.uint8)
-    least, is_ascii = codes.min(initial=127), codes.max(initial=0) < 128
-    if is_ascii and (least > ord(" ") or (least > 0 and not _has_outer_space(codes))):
+    packed = packed or PackedTexts.of(texts)
+    least, is_ascii = packed.least_code, packed.is_ascii
+    if is_ascii and (least > ord(" ") or (least > 0 and not _has_outer_space(packed))):
         return texts
     if not is_ascii or least == 0:
-        text = joined.decode()
+        text = packed.joined
         if has_zero_width := _ZERO_WIDTH.search(text):
             texts = texts.str.replace_all(_ZERO_WIDTH.pattern, "")
         if _OTHER_SPACE.search(text):
@@ -60,10 +53,8 @@ def tidy_all(texts: pl.Series, joined: bytes | None = None) -> pl.Series:
     return texts.str.strip_chars()
 
 
-def _has_outer_space(codes: Array) -> bool:
-    is_space, is_comma = codes <= ord(" "), codes == ord(",")
-    by_a_comma = (is_space[1:] & is_comma[:-1]) | (is_space[:-1] & is_comma[1:])
-    return bool(is_space[0] or is_space[-1] or by_a_comma.any())
+def _has_outer_space(packed: PackedTexts) -> bool:
+    return any(packed.codes.take(end).min() <= ord(" ") for end in (packed.first, packed.last))
 
 
 def spellings(texts: Iterable[str | None]) -> dict[str, str]:

@@ -84,13 +84,14 @@ def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
     examples = sample[factorize(place[sample])[1]]
     # In order, the codes of most batches need no translation.
     examples = examples[values[examples].arg_sort().to_numpy()]
-    id_at = np.zeros(1 << _TABLE_BITS, np.int16)
-    id_at[place[examples]] = np.arange(len(examples))
-    ids = id_at.take(place)
-    is_unseen = hashed[examples].take(id_at).take(place) != hashed
-    if not is_unseen.any():
-        return ids, examples
-    unseen, ids = np.flatnonzero(is_unseen), ids.astype(np.int64)
+    # One lookup both finds a row's id and checks its hash: the hash cancels only if it is the example's.
+    table = np.zeros(1 << _TABLE_BITS, np.uint64)
+    table[place[examples]] = hashed[examples] ^ np.arange(len(examples), dtype=np.uint64)
+    ids = table.take(place)
+    ids ^= hashed
+    if ids.max() < len(examples):
+        return ids.view(np.int64), examples
+    unseen, ids = np.flatnonzero(ids >= len(examples)), ids.view(np.int64)
     new_ids, new_examples = factorize(hashed[unseen])
     ids[unseen] = len(examples) + new_ids
     return ids, np.concatenate((examples, unseen[new_examples]))

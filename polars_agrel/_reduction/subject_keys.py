@@ -18,7 +18,7 @@ NARROW_SPAN = 2**30
 RUNS_PAY_BELOW = 0.6
 """Runs of one subject for each row."""
 _GLANCE = 200
-_CACHED_TEXTS = 25_000
+_CACHED_TEXTS = 100_000
 
 
 def words_of(ids: list[pl.Series]) -> list[Array]:
@@ -30,7 +30,7 @@ def words_of(ids: list[pl.Series]) -> list[Array]:
 
 
 def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
-    """Shuffled text lies all over memory. So much of it stays in the cache from one pass to the next."""
+    """So much text stays in the cache from one pass to the next."""
     if len(ids[0]) <= _CACHED_TEXTS or all(values.dtype != pl.String for values in ids):
         return [ids]
     starts = range(0, len(ids[0]), _CACHED_TEXTS)
