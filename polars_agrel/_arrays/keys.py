@@ -42,26 +42,41 @@ def is_sorted(*keys: Array) -> bool:
 
 
 def sort_order(key: Array) -> Array:
-    """A stable argsort. Sorting each key with its index in the low bits is several times faster."""
+    """A stable argsort."""
+    return _sorted(key)[0]
+
+
+def sorted_with_order(key: Array) -> tuple[Array, Array]:
+    """`sort_order`, and a new array of the keys in that order."""
+    order, with_index = _sorted(key)
+    if with_index is None:
+        return order, key.take(order)
+    with_index >>= len(key).bit_length()
+    return order, with_index
+
+
+def _sorted(key: Array) -> tuple[Array, Array | None]:
+    """Sorting each key with its index in the low bits is several times faster. Those come back if whole."""
     if is_sorted(key):
-        return np.arange(len(key))
+        return np.arange(len(key)), None
     size, index_bits = bound(key), len(key).bit_length()
     if len(key) <= size <= 2 * len(key):
         # Keys that are close together and all different need only be put in their places.
         table = _row_of_each_key(key, size)
         if np.count_nonzero(is_present := table >= 0) == len(key):
-            return table if size == len(key) else table.take(is_present.nonzero()[0])
+            return table if size == len(key) else table.take(is_present.nonzero()[0]), None
     dropped_bits = max(0, (size - 1).bit_length() + index_bits - 63)
-    order = (key >> dropped_bits).astype(np.int64, copy=False)
-    order <<= index_bits
-    order |= np.arange(len(key))
-    order.sort()
-    order &= (1 << index_bits) - 1
-    if dropped_bits:
-        nearly_sorted = key[order]
-        if not is_sorted(nearly_sorted):
-            return order[nearly_sorted.argsort(kind="stable")]
-    return order
+    with_index = np.left_shift(
+        key >> dropped_bits if dropped_bits else key, index_bits, dtype=np.int64, casting="unsafe"
+    )
+    order = np.arange(len(key))
+    with_index |= order
+    with_index.sort()
+    np.bitwise_and(with_index, (1 << index_bits) - 1, out=order)
+    if not dropped_bits:
+        return order, with_index
+    nearly_sorted = key.take(order)
+    return order if is_sorted(nearly_sorted) else order[nearly_sorted.argsort(kind="stable")], None
 
 
 def _row_of_each_key(key: Array, size: int) -> Array:
@@ -137,8 +152,8 @@ def factorize(key: Array) -> tuple[Array, Array]:
         examples = table.take(present)
         table[present] = np.arange(len(present))
         return table.take(key), examples
-    order = sort_order(key)
-    heads = run_heads(key[order])
+    order, in_order = sorted_with_order(key)
+    heads = run_heads(in_order)
     ids = np.empty(len(key), np.int64)
     ids[order] = heads.cumsum() - 1
     return ids, order[heads]

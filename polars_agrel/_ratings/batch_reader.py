@@ -15,7 +15,7 @@ from polars_agrel._ratings.packed_texts import PackedTexts
 from polars_agrel._ratings.repeated_header import reject_repeated_header
 from polars_agrel._ratings.spelling import tidy_all
 from polars_agrel._reduction.encoding import Encoded, encode
-from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cached_slices, cluster_words, words_of
+from polars_agrel._reduction.subject_keys import BatchKeys, Runs, cluster_words, text_slices, words_of
 
 
 @dataclass
@@ -55,8 +55,7 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
 
     runs, written = Runs.of(unnamed(rows, columns.subject))
     slices = [
-        _Ids.read(part, columns, hashed=not keep_ids)
-        for part in cached_slices(list(map(_plain_ids, written)))
+        _Ids.read(part, columns, hashed=not keep_ids) for part in text_slices(list(map(_plain_ids, written)))
     ]
     words, tidied, _ = slices[0]
     if len(slices) > 1:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_agrel._arrays.keys import (
+    bound,
     factorize,
     factorize_hashes,
     is_sorted,
     pack,
     run_heads,
     run_lengths,
-    sort_order,
+    sorted_with_order,
 )
 from polars_agrel._arrays.segments import Array
 from polars_agrel._reduction.rows import Rows
@@ -42,10 +43,16 @@ def by_subject(rows: Rows, rater: Array, *, any_rater_order: bool) -> Ordering:
                 return Ordering(None, heads, not (heads | run_heads(rater)).all())
             if any_rater_order and _raters_plainly_differ(heads, rater):
                 return Ordering(None, heads, False)
+        rater_bits = (bound(rater) - 1).bit_length()
         unit = pack(rows.group, _from_zero(subject))
-        order = sort_order(pack(unit, rater))
-        heads = run_heads(unit.take(order))
-        return Ordering(order, heads, not (heads | run_heads(rater.take(order))).all())
+        if bound(unit).bit_length() + rater_bits > 62:
+            unit = factorize(unit)[0]
+        key = unit << rater_bits
+        key |= rater
+        order, key = sorted_with_order(key)
+        has_repeats = not run_heads(key).all()
+        key >>= rater_bits
+        return Ordering(order, run_heads(key), has_repeats)
 
     if rows.subject_check is None:
         return ordering(rows.subject)

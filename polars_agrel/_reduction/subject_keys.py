@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ NARROW_SPAN = 2**30
 RUNS_PAY_BELOW = 0.6
 """Runs of one subject for each row."""
 _GLANCE = 200
-_CACHED_TEXTS = 100_000
+_BYTES_PER_SLICE = 1 << 23
 
 
 def words_of(ids: list[pl.Series]) -> list[Array]:
@@ -29,12 +30,13 @@ def words_of(ids: list[pl.Series]) -> list[Array]:
     return [_hash(ids, seed=1).astype(np.int64), _hash(ids, seed=2).astype(np.uint32)]
 
 
-def cached_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
-    """So much text stays in the cache from one pass to the next."""
-    if len(ids[0]) <= _CACHED_TEXTS or all(values.dtype != pl.String for values in ids):
+def text_slices(ids: list[pl.Series]) -> list[list[pl.Series]]:
+    """Text is copied to be checked, so long ids go a slice at a time."""
+    size = sum(values.estimated_size() for values in ids if values.dtype == pl.String)
+    if size <= _BYTES_PER_SLICE:
         return [ids]
-    starts = range(0, len(ids[0]), _CACHED_TEXTS)
-    return [[values.slice(start, _CACHED_TEXTS) for values in ids] for start in starts]
+    length = ceil(len(ids[0]) * _BYTES_PER_SLICE / size)
+    return [[values.slice(start, length) for values in ids] for start in range(0, len(ids[0]), length)]
 
 
 def cluster_words(ids: list[pl.Series]) -> Array:
