@@ -75,6 +75,7 @@ def ordered():
         "Near misses": _judged(every_scale, (0.9, 0.95, 0.98), [0], usual),
         "Gross errors, 0.9 to 0.95 without": _judged(five, (0.9, 0.95), (0.02, 0.05), usual),
         "Gross errors, 0.98 without": _judged(five, [0.98], (0.02, 0.05), usual),
+        "Gross errors on 7 to 21 points": _judged(every_scale[2:-1], (0.9, 0.95, 0.98), (0.02, 0.05), usual),
         "Ten subjects, 0.1 to 0.5": _judged(every_scale[:4], (0.1, 0.5), [0], [(10, 2), (10, 4)]),
     }
     header("Designs", "Statistic", "Coverage, mean", "Worst", "Width, median", "Worst")

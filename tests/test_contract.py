@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_agrel as agrel
+from polars_agrel._arrays import segments
 from polars_agrel._reduction import batches, gathering, partition, subject_keys, threads
 
 PAIR = {"raters": ["A", "B"]}
@@ -41,6 +42,7 @@ CALLS = {name: getattr(agrel, name) for name in PLAIN} | {
     "bootstrap": partial(
         agrel.summary, ci="bootstrap", rng=0, n_resamples=20, weights="radical", categories="per_group"
     ),
+    "clustered_icc": partial(agrel.icc, cluster="round"),
     "loess": partial(agrel.deviations, method="loess"),
     "repeatability": partial(agrel.repeatability, replicate="round"),
     "accuracy": partial(agrel.accuracy, reference="A"),
@@ -111,6 +113,8 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     ):
         monkeypatch.setattr(module, name, 50)
     monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
+    monkeypatch.setattr(threads, "LEAST_ROWS_SIDE_BY_SIDE", 0)
+    monkeypatch.setattr(segments, "_MANY_ITEMS", 8)
     monkeypatch.setattr(batches, "LEAST_BATCH", 30)
     monkeypatch.setattr(gathering, "PARTS_PER_MERGE", 2)
     monkeypatch.setattr(gathering, "LEAST_UNITS_PER_CLUSTER", 1)

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from helpers import assert_close
 
+from polars_agrel._arrays import laplacian
 from polars_agrel._arrays.elimination import Elimination
+from polars_agrel._arrays.segments import Segments
 
 
 @pytest.mark.parametrize("width", [2, 30, 70, 160])
@@ -27,3 +29,17 @@ def test_determinants_and_solutions_are_those_of_the_dense_matrices(width, densi
         assert_close(last[wanted], np.exp(whole - leading)[wanted], 1e-11)
         want = np.linalg.solve(dense[:, :-1, :-1], dense[:, :-1, -1:])[:, :, 0]
         assert_close(plan.solve(diagonal, below), want, 1e-11)
+
+
+@pytest.mark.parametrize("most_planned", [0, 10**6])
+def test_a_network_is_solved_in_each_of_its_components(most_planned, monkeypatch):
+    monkeypatch.setattr(laplacian, "_MOST_LINKS_PLANNED", most_planned)
+    random, nodes = np.random.default_rng(0), Segments.of_lengths(np.array([1, 0, 2, 9, 70, 77, 150, 75]))
+    first = random.integers(nodes.n_items, size=400)
+    second = nodes.starts[nodes.ids[first]] + random.integers(nodes.lengths[nodes.ids[first]])
+    network = laplacian.Network.of_edges(nodes, first, second, random.random(400))
+    weights = network.weights.toarray()
+    dense = np.diag(weights.sum(axis=1)) - weights
+    assert network.n_components.sum() == len(dense) - np.linalg.matrix_rank(dense) > nodes.n
+    for flows in random.normal(size=(2, len(dense))) @ dense:
+        assert_close(dense @ network.solve(flows), flows, 1e-10)

@@ -6,6 +6,7 @@ import pytest
 
 import polars_agrel as agrel
 from polars_agrel._arrays import keys
+from polars_agrel._arrays.segments import Segments
 from polars_agrel._reduction.encoding import encode, translate
 from polars_agrel._reduction.partition import Partition
 from polars_agrel._reduction.rows import Rows
@@ -35,22 +36,25 @@ def test_runs(lengths):
 
 
 @pytest.mark.parametrize("in_runs", [False, True])
+@pytest.mark.parametrize("nulls", [[], [None]])
 @pytest.mark.parametrize(
     ("dtype", "choices"),
     [
         (pl.Int8, [-128, 0, 127]),
         (pl.UInt8, [100, 227, 228]),
         (pl.Int16, list(range(-64, 64))),
+        (pl.Int8, list(range(128))),
+        (pl.Int16, list(range(0, 256, 2))),
         (pl.Int64, [-(2**63), 2 - 2**63]),
         (pl.Int64, [-(2**63), 2**63 - 1]),
         (pl.UInt64, [2**64 - 300, 2**64 - 1]),
         (pl.Int32, list(range(1000, 41_000, 2))),
     ],
 )
-def test_integers_are_encoded_in_order(dtype, choices, in_runs):
+def test_integers_are_encoded_in_order(dtype, choices, in_runs, nulls):
     picks = np.random.default_rng(0).integers(len(choices) - 1, size=LONG)
     picks = [*(np.sort(picks) if in_runs else picks), len(choices) - 1]
-    values = pl.Series([choices[pick] for pick in picks], dtype=dtype)
+    values = pl.Series([choices[pick] for pick in picks] + nulls, dtype=dtype)
     (dictionary,), codes = encode([values])
     assert dictionary.equals(values.unique().sort(), check_dtypes=True)
     assert dictionary[codes.astype(np.int64)].equals(values)
@@ -92,7 +96,52 @@ def test_texts_are_encoded_in_order(prefix, longest):
 def test_sort_order_is_stable(size, replace):
     key = np.random.default_rng(0).choice(size, LONG, replace=replace)
     key[:3000].sort()
-    assert (keys.sort_order(key) == key.argsort(kind="stable")).all()
+    for own in (key, key << 46, np.sort(key)):
+        order, in_order = keys.sorted_with_order(own)
+        assert (order == own.argsort(kind="stable")).all()
+        assert (in_order == np.sort(own)).all()
+
+
+@pytest.mark.parametrize("n_codes", [1, 2, 3, 5, 6, 10, 11, 20, 21, 100])
+@pytest.mark.parametrize("shortest", [1, 7])
+@pytest.mark.parametrize("n_runs", [9, 3000])
+def test_bags_are_alike_if_they_hold_the_same_codes(n_codes, shortest, n_runs):
+    random = np.random.default_rng(n_codes)
+    lengths, group = random.integers(shortest, 8, n_runs), np.arange(n_runs) * 3 // n_runs
+    codes = random.choice([-1, 0, n_codes // 2, n_codes - 1], lengths.sum()).astype(np.int8)
+    starts = lengths.cumsum() - lengths
+    ids, examples = keys.factorize_bags(group, starts, codes, 7)
+    bags = [
+        (own, *sorted(run[run >= 0])) for own, run in zip(group, np.split(codes, starts[1:]), strict=True)
+    ]
+    assert [bags[row] for row in examples[ids]] == bags
+    assert len(examples) == len(set(bags))
+
+
+@pytest.mark.parametrize(
+    "lengths", [[150_000], [5] * 30_000, [0, 1, 3, 0, 0, 2] * 2000, [40, 0, 25] * 200, [0, 2], [50] * 200]
+)
+@pytest.mark.parametrize("layout", ["consecutive", "sorted", "twice", "shuffled"])
+def test_segments_sum_and_spread_as_their_ids_say(lengths, layout):
+    random, ids = np.random.default_rng(0), np.arange(len(lengths)).repeat(lengths)
+    ids = {"twice": np.tile(ids, 2), "shuffled": random.permutation(ids)}.get(layout, ids)
+    segments = (
+        Segments.of_lengths(np.array(lengths)) if layout == "consecutive" else Segments(ids, len(lengths))
+    )
+    values, own = random.integers(9, size=len(ids)), random.random(len(lengths))
+    assert (segments.sum(values) == np.bincount(ids, values, len(lengths))).all()
+    assert (segments.lengths == np.bincount(ids, minlength=len(lengths))).all()
+    assert (segments.per_item(own) == own[ids]).all()
+    assert (segments.ids == ids).all()
+
+
+@pytest.mark.parametrize("n_labels", [3, 5000])
+def test_a_label_that_the_sample_missed_gets_its_own_code(n_labels):
+    values = pl.Series(np.random.default_rng(0).integers(n_labels, size=LONG)).cast(pl.String)
+    values = values.scatter([LONG - 4, LONG - 3], ["rare", None])
+    (dictionary,), codes = encode([values], in_order=False)
+    assert len(dictionary) == values.n_unique()
+    assert dictionary[codes.astype(np.int64)].equals(values)
 
 
 def test_scattered_ids_fall_in_the_parts_of_sorted_ones():

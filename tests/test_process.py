@@ -6,14 +6,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Barrier, Event, get_ident
 
 import pytest
 from threadpoolctl import ThreadpoolController
 
 import polars_agrel as agrel
 from polars_agrel._base.progress import progress
-from polars_agrel._reduction.threads import Threads
+from polars_agrel._reduction.threads import Threads, side_by_side
 
 
 def test_blas_keeps_the_users_limit_during_and_after_queries():
@@ -53,6 +53,30 @@ def test_an_error_stops_the_other_threads_and_theirs():
     with pytest.raises(ValueError, match="first"):
         Threads(2).map(work, [0, 1])
     assert finished == []
+
+
+def test_the_first_items_error_is_raised_whichever_comes_sooner():
+    has_failed = Event()
+
+    def work(item):
+        if item:
+            has_failed.set()
+        has_failed.wait()
+        time.sleep(0.05 * (item == 0))
+        raise ValueError(f"item {item}")
+
+    with pytest.raises(ValueError, match="item 0"):
+        Threads(2).map(work, range(5))
+
+
+def test_nested_work_takes_only_the_idle_threads():
+    meeting = Barrier(2, timeout=10)
+    assert sorted(Threads(2).map(lambda _: side_by_side(10**6, meeting.wait, meeting.wait), [0])[0]) == [0, 1]
+
+    def n_threads(_):
+        return len({get_ident(), *Threads(2).map(lambda _: time.sleep(0.01) or get_ident(), range(4))})
+
+    assert Threads(2).map(n_threads, [0, 1]) == [1, 1]
 
 
 HOURS_OF_WORK = """

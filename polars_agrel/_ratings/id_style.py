@@ -61,7 +61,8 @@ def _has_leading_zeros(ids: PackedTexts, is_digit: Array) -> bool:
 def _has_point_zero(ids: PackedTexts) -> bool:
     if ids.least_code > ord("."):
         return False
-    return bool(((ids.codes.take(ids.last - 1) == ord(".")) & (ids.codes.take(ids.last) == ord("0"))).any())
+    last = ids.last[(ids.codes.take(ids.last) == ord("0")) & (ids.last > ids.first)]
+    return bool((ids.codes.take(last - 1) == ord(".")).any())
 
 
 def may_hold_twins(styles: Sequence[IdStyle]) -> bool:

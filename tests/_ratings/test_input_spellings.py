@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from test_input_values import FLEISS, GRADED
 
 import polars_agrel as agrel
+from polars_agrel._ratings.id_style import IdStyle
+from polars_agrel._ratings.packed_texts import PackedTexts
 from polars_agrel._ratings.spelling import tidy, tidy_all
 from polars_agrel._reduction import batches
 
@@ -51,6 +53,20 @@ def test_to_wide_overwrites_nothing(usual, other):
 )
 def test_a_column_is_tidied_as_each_text_is(texts):
     assert tidy_all(pl.Series(texts, dtype=pl.String)).to_list() == [tidy(text) or "" for text in texts]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.none() | st.text("0017.,aZÉ", max_size=4), max_size=4), st.sampled_from(["", "x" * 12]))
+def test_the_style_of_a_column_is_that_of_its_ids(texts, prefix):
+    column = pl.Series(["0", *(text and prefix + text for text in texts)], dtype=pl.String)[1:]
+    packed, ids = PackedTexts.of(column), column.drop_nulls().to_list()
+    style = IdStyle.of(packed)
+    assert packed.texts.equals(column)
+    assert style.has_idle_zeros == any(re.search(r"(?<!\d)0\d|\.0$", text) for text in ids)
+    assert style.has_words == any(text and not re.search(r"\d", text) for text in ids)
+    assert style.has_other_capitals == any("É" in text for text in ids)
+    assert style.letters >= set("".join(ids)) & set("aZx")
+    assert style.lengths == {extreme(len(text.encode()) for text in ids) for extreme in (min, max) if ids}
 
 
 TWINS = [

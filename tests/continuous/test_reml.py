@@ -119,6 +119,14 @@ def test_a_sparse_crowd_is_fitted_at_the_peak_of_the_dense_likelihood(pool, monk
     assert_same(frame.agrel.anova(by="site"), result, 1e-6)
 
 
+def test_a_site_with_nothing_to_fit_leaves_the_others_of_its_stack_as_they_were():
+    frame = sparse_crowds(200)
+    is_flat = pl.col("site") == frame["site"][0]
+    flat = frame.with_columns(rating=pl.when(is_flat).then(1.0).otherwise("rating"))
+    found, want = (own.agrel.anova(by="site").filter(~is_flat) for own in (flat, frame))
+    assert_same(found, want, 1e-9)
+
+
 def test_a_longer_search_moves_no_variance(monkeypatch):
     frame = datasets.simulate(n_subjects=300, n_raters=4, n_sites=40, rater_pool=800, rng=0)
     random = np.random.default_rng(0)
