@@ -137,7 +137,8 @@ def split_severity(counts, d, whole_scale=False):
     ]
     totals = counts.sum(axis=0)[used]
     step = np.average(d[used[:-1], used[1:]], weights=totals[:-1] + totals[1:])
-    split, anywhere = (np.mean([d[pair] for pair in permutations(some, 2)]) for some in (used, range(len(d))))
+    split = sum(share * d[pair] for pair, share in zip(*pseudo_pairs(used), strict=True))
+    anywhere = np.mean([d[pair] for pair in permutations(range(len(d)), 2)])
     error = max(*seen, step) ** 0.6 * (max(split, anywhere) if whole_scale else split) ** 0.4
     sizes = counts.sum(axis=1)
     misses = np.mean([n @ d @ n for n in counts] / (sizes * (sizes - 1))) / step
@@ -149,7 +150,11 @@ def split_severity(counts, d, whole_scale=False):
 
 
 def pseudo_pairs(used):
+    """Of an ordered scale, with up to 64 categories in use."""
     q = len(used)
+    if q > 12:
+        split = [(used[k], used[(k + eighths * q // 8) % q]) for k in range(q) for eighths in (1, 3, 5, 7)]
+        return [*zip(used, used, strict=True), *split], [1 / q] * q + [1 / (4 * q)] * (4 * q)
     pairs = list(product(used, repeat=2))
     return pairs, [1 / q if a == b else 1 / (q * (q - 1)) for a, b in pairs]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polars_agrel._arrays.elimination import Elimination
-from polars_agrel._arrays.keys import sort_order
+from polars_agrel._arrays.keys import sorted_with_order
 from polars_agrel._arrays.segments import Array, Segments
 
 if TYPE_CHECKING:
@@ -35,12 +35,17 @@ class BorderedStack:
         lengths = np.diff(links.indptr)
         group, node = own.ids.repeat(lengths), self.nodes.repeat(lengths)
         self.degree = self.by_place(Segments.of_lengths(lengths).sum(links.data * (links.indices != node)))
-        edges, keys = self._edges_among(group, node, links.indices)
-        order = sort_order(keys)
-        self._keys, self.edge_weights = keys.take(order), links.data.take(edges.take(order))
+        place, other = self.place(group, node), self.place(group, links.indices)
+        edges = np.flatnonzero(self.is_edge(place, other))
+        order, self._keys = sorted_with_order(self._key(group, place, other).take(edges))
+        group, place, other, self.edge_weights = (
+            own.take(edges.take(order)) for own in (group, place, other, links.data)
+        )
+        self.edge_ends = group * n_places + place, group * n_places + other
+        """In an array with a row for each group."""
 
-        width, row = self._width, self._keys // self._width
-        column = self._keys - row * width + row // width * width
+        width = self._width
+        row, column = group * width + place, group * width + other
         self._in_border = np.tri(BORDER, width, width - BORDER - 1, bool).nonzero()
         first = width * np.arange(len(groups))[:, None]
         self._elimination = Elimination(
@@ -60,16 +65,15 @@ class BorderedStack:
         placed.ravel()[self.places] = values
         return placed
 
-    def find_edges(self, group: Array, node: Array, other: Array) -> tuple[Array, Array]:
-        """Which of these links are edges, and the number of each of those."""
-        edges, keys = self._edges_among(group, node, other)
-        return edges, self._keys.searchsorted(keys)
+    def is_edge(self, place: Array, other: Array) -> Array:
+        """Which links between these places are edges."""
+        return (other < place) & (place < self.n_places - 1)
 
-    def _edges_among(self, group: Array, node: Array, other: Array) -> tuple[Array, Array]:
-        place = self.place(group, node)
-        edges = np.flatnonzero((other < node) & (place < self.n_places - 1))
-        group, place = group.take(edges), place.take(edges)
-        return edges, (group * self._width + place) * self._width + self.place(group, other.take(edges))
+    def edge_numbers(self, group: Array, place: Array, other: Array) -> Array:
+        return self._keys.searchsorted(self._key(group, place, other))
+
+    def _key(self, group: Array, place: Array, other: Array) -> Array:
+        return (group * self.n_places + place) * self.n_places + other
 
     def empty_border(self) -> Array:
         return np.zeros((len(self.groups), BORDER, self._width))

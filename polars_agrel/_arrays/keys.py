@@ -180,9 +180,7 @@ def _has_long_runs(key: Array) -> bool:
 def factorize_hashes(first: Array, second: Array) -> tuple[Array, Array]:
     """Like `factorize`, in no useful order, for a hash whose second word splits what the first confuses."""
     ids, examples = factorize(first)
-    if len(examples) == len(ids):
-        return ids, examples
-    confused = np.flatnonzero(second[examples][ids] != second)
+    confused = np.flatnonzero(second.take(examples.take(ids)) != second)
     if not len(confused):
         return ids, examples
     new_ids, new_examples = factorize(pack(ids[confused], factorize(second[confused])[0]))

@@ -18,19 +18,17 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # Few cells of a sparse matrix are stored, and with larger stacks threads wait less for each other.
-_SPARSE_STACK_CELLS = 2 * size_limits.BLOCK
+_STACK_CELLS = 2 * size_limits.BLOCK
 # A plan is slow to make, and takes about 60 bytes for each link to keep.
 _MOST_LINKS_PLANNED = 2_000_000
 
 
-def stacks(
-    nodes: Segments, wanted: Array | bool = True, cells: int = size_limits.BLOCK
-) -> Iterator[tuple[Array, Array]]:
-    """Groups with equally many nodes, a stack at a time, and the nodes of each as a row."""
-    for length in np.unique(nodes.lengths[wanted & (nodes.lengths > 0)]).tolist():
-        groups = np.flatnonzero(wanted & (nodes.lengths == length))
-        for block in blocks(np.full(len(groups), length**2), cells):
-            yield groups[block], nodes.starts[groups[block], None] + np.arange(length)
+def _stacks(widths: Array) -> Iterator[tuple[Array, int]]:
+    """Groups of one width, a stack at a time, and that width."""
+    for width in np.unique(widths[widths > 0]).tolist():
+        groups = np.flatnonzero(widths == width)
+        for block in blocks(np.full(len(groups), width**2), _STACK_CELLS):
+            yield groups[block], width
 
 
 @dataclass(frozen=True)
@@ -74,13 +72,10 @@ class Network:
     def matrices(self, wanted: Array | bool = True) -> Iterator[BorderedStack]:
         """Those of the wanted groups, a stack at a time."""
         is_wanted = np.broadcast_to(wanted, self.nodes.n)
-        widths = Segments.of_lengths(common_widths(self.nodes.lengths))
-        for groups, places in stacks(widths, cells=_SPARSE_STACK_CELLS):
+        for groups, width in _stacks(common_widths(self.nodes.lengths)):
             if len(groups := groups[is_wanted[groups]]):
                 key = groups.tobytes()
-                stack = self._planned.get(key) or BorderedStack(
-                    self.nodes, self.weights, groups, places.shape[1]
-                )
+                stack = self._planned.get(key) or BorderedStack(self.nodes, self.weights, groups, width)
                 if self.weights.nnz <= _MOST_LINKS_PLANNED:
                     self._planned[key] = stack
                 yield stack

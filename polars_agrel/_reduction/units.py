@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, factorize_bags, is_sorted, pack, sum_runs
+from polars_agrel._arrays.keys import factorize, factorize_bags, pack, sort_order, sum_runs
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 
@@ -122,8 +122,14 @@ class Units:
             codes = pack(*(p.astype(np.int64) + 1 if p.min() < 0 else p for p in parts if p is not None))
         apart = self.group if self.cluster is None else pack(self.group, factorize(self.cluster)[0])
         ids, examples = factorize_bags(apart, self.starts, codes, int(self.size.max()))
-        if len(examples) == len(ids) and is_sorted(apart):
-            return self, np.arange(len(ids))
+        if 2 * len(examples) > len(ids):
+            # Where few merge, they keep their order, so that their ratings are read straight through.
+            place = np.full(len(ids), -1)
+            place[examples] = 0
+            kept = np.flatnonzero(place == 0)
+            kept = kept.take(sort_order(apart.take(kept)))
+            place[kept] = np.arange(len(kept))
+            ids, examples = place.take(examples).take(ids), kept
         merged = self.take(examples)
         merged.frequency = np.bincount(ids, self.frequency)
         return merged, ids

@@ -172,7 +172,7 @@ class Coefficient(Formula):
 
     def padded(self, weight: Array | None = None) -> Self:
         """With a unanimous and a split pseudo-subject in each group, or `weight` of each."""
-        pseudo = PseudoSubjects.of(self.subjects, sided=self.uses_raters)
+        pseudo = PseudoSubjects.of(self.subjects, self.metric, sided=self.uses_raters)
         severity = pseudo.severity(self.subjects, self.metric, whole_scale=self.uses_whole_scale)
         if weight is not None:
             pseudo = replace(pseudo, frequency=pseudo.frequency * weight[pseudo.group])

@@ -161,7 +161,8 @@ class Profiles:
 
     def slots_by_share(self) -> Array:
         """Each group's slots, from the least used to the most."""
-        return np.lexsort((self.shares.entries.total(self.frequency), self.slots.ids))
+        # With fewer digits, equal shares stay equal in whatever order they were added up.
+        return np.lexsort((self.shares.entries.total(self.frequency).astype(np.float32), self.slots.ids))
 
     def fingerprints(self) -> Array:
         if self.votes is None:

@@ -37,8 +37,8 @@ class PseudoSubjects:
     """2 where a row also stands for its mirror image, which only a statistic of raters can tell apart."""
 
     @classmethod
-    def of(cls, profiles: Profiles, *, sided: bool) -> PseudoSubjects:
-        slots, metric = profiles.slots, profiles.metric
+    def of(cls, profiles: Profiles, metric: Metric, *, sided: bool) -> PseudoSubjects:
+        slots = profiles.slots
         # Groups with equally many slots have the same rows, which are worked out once.
         n_slots = slots.lengths * (profiles.n_subjects > 0)
         kind, examples = factorize(n_slots)

@@ -16,6 +16,7 @@ Deviance: TypeAlias = Callable[[Array, Array], Array]
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
 _FEW_DEGREES = 50
+_SAME_PEAK = 0.15
 _STEP = 1e-3
 # Newton's method converges quadratically, so after a move this small about its square is left.
 _SETTLED = 1e-3
@@ -69,17 +70,23 @@ def minimise(deviance: Deviance, guess: Array, df: Array, few: int | None = None
     best = _descend(deviance, start, np.ones(len(start), bool))
     if is_doubtful.any():
         for mix in product((False, True), repeat=start.shape[1]):
-            other = _descend(deviance, np.where(mix, np.maximum(start, 1) + 1, _LEAST_START), is_doubtful)
+            other = _descend(
+                deviance, np.where(mix, np.maximum(start, 1) + 1, _LEAST_START), is_doubtful, best
+            )
             is_better = is_doubtful & (other.value < best.value - _NEGLIGIBLE_GAIN)
             for kept, found in zip(best, other, strict=True):
                 kept[is_better] = found[is_better]
     return best
 
 
-def _descend(deviance: Deviance, point: Array, wanted: Array) -> Minimum:
+def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | None = None) -> Minimum:
+    """A row gives up once it is plainly on its way to the `best` minimum so far."""
     value, active, converged = deviance(point, wanted), wanted.copy(), np.zeros(len(point), bool)
     known = _Known.nothing(*point.shape)
     for _ in range(_MOST_ITERATIONS):
+        if best is not None:
+            is_near = np.abs(np.abs(point) - np.abs(best.point)).max(axis=1) < _SAME_PEAK
+            active &= ~(is_near & best.converged & (value >= best.value))
         if not active.any():
             break
         known = _derivatives(deviance, point, value, active, known)

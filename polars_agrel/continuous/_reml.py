@@ -124,11 +124,12 @@ class _Likelihood:
 
         owners, cells = Segments(design.cell_class, len(design.class_size)).items_of(chosen)
         together = design.together if len(cells) == len(design.cell_class) else design.together[cells]
-        group, node = self.classes.ids[owners.ids], design.cell_level[cells]
+        group = self.classes.ids[owners.ids]
+        place = matrices.place(group, design.cell_level[cells])
         size, (count, base) = self.size[owners.ids], sums.of_cells[:, cells]
 
         # For each kept level: the diagonal, the effects' pull, and the entries for the mean and the data.
-        level, pull = group * n_kept + matrices.place(group, node), together @ sums.effect
+        level, pull = group * n_kept + place, together @ sums.effect
         parts = np.column_stack((count, pull, size * count, size * base))
         at = level[:, None] + n * n_kept * np.arange(4)
         self.of_levels = sparse_rows(parts.ravel(), at.ravel(), 4 * owners.lengths, 4 * n * n_kept).T
@@ -138,11 +139,12 @@ class _Likelihood:
         self.advance(0)
 
         # In a crowd few kept levels meet, so only the pairs that do are stored.
-        met = np.flatnonzero(together.data > 0)
-        cell = np.arange(len(cells)).repeat(np.diff(together.indptr)).take(met)
-        edges, number = matrices.find_edges(group.take(cell), node.take(cell), together.indices.take(met))
-        per_class = np.bincount(owners.ids.take(cell.take(edges)), minlength=owners.n)
-        counts = together.data.take(met.take(edges))
+        cell = np.arange(len(cells)).repeat(np.diff(together.indptr))
+        other = matrices.place(group.take(cell), together.indices)
+        edges = np.flatnonzero(matrices.is_edge(place.take(cell), other) & (together.data > 0))
+        cell, counts = cell.take(edges), together.data.take(edges)
+        number = matrices.edge_numbers(group.take(cell), place.take(cell), other.take(edges))
+        per_class = np.bincount(owners.ids.take(cell), minlength=owners.n)
         self.of_pairs = sparse_rows(counts, number, per_class, len(matrices.edge_weights)).T
 
     def advance(self, share: float) -> None:

@@ -59,7 +59,31 @@ every_design = pytest.mark.parametrize(("make", "scale"), DESIGNS.values(), ids=
 )
 @pytest.mark.parametrize("family", [None, "quadratic", "radical"])
 def test_adjusted_follows_its_recipe(name, family, make, scale, confidence):
-    frame = make(gaps=0.2)
+    assert_follows_recipe(make(gaps=0.2), name, family, scale, confidence)
+
+
+@pytest.mark.parametrize("name", ["fleiss_kappa", "gwet_ac", "ordinal_alpha"])
+def test_a_long_ordered_scale_takes_a_few_pairs_in_its_own_order(name):
+    frame = near_misses(3, scale=range(17), gaps=0.2)
+    assert frame["rating"].n_unique() > 12
+    assert_follows_recipe(frame, name, "quadratic", list(range(17)), 0.95)
+
+
+@pytest.mark.parametrize("level", ["nominal", "ordinal", "masi"])
+def test_with_many_categories_the_subjects_order_does_not_count(level):
+    frame = agrel.datasets.simulate(n_subjects=80, n_raters=6, missing_rate=0.2, shares=[1 / 90] * 90, rng=2)
+    frame = frame.drop_nulls("rating")
+    if level == "masi":
+        frame = frame.with_columns(rating=pl.concat_list(pl.col("rating") % 9, pl.col("rating") // 9 + 9))
+    first, *others = (
+        frame.agrel.krippendorff_alpha(subject=pl.col("subject") * step % 83, level=level)
+        for step in (1, 7, 82)
+    )
+    for other in others:
+        assert_close(other.select("ci_lower", "ci_upper"), first.select("ci_lower", "ci_upper"), 1e-12)
+
+
+def assert_follows_recipe(frame, name, family, scale, confidence):
     counts, w = (
         oracle.counts_of(oracle.paired(oracle.subjects_of(frame)), scale),
         oracle.weight_matrix(family, scale),

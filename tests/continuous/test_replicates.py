@@ -13,7 +13,7 @@ from scipy import optimize, stats
 
 import polars_agrel as agrel
 from polars_agrel._reduction import threads
-from polars_agrel.continuous import _interaction_reml
+from polars_agrel.continuous import _interaction_sums
 
 ROUNDS = {"replicate": "replicate"}
 CALLS = {
@@ -132,7 +132,7 @@ GAPS = {
 @pytest.mark.parametrize("dense", [False, True])
 def test_gaps_maximise_the_restricted_likelihood(monkeypatch, table, dense):
     if dense:
-        monkeypatch.setattr(_interaction_reml, "_LEAST_DENSE_WIDTH", 0)
+        monkeypatch.setattr(_interaction_sums, "_LEAST_DENSE_WIDTH", 0)
     frame = long_readings(table)
     found, deviance = variances(frame), dense_deviance(frame)
     start = np.sqrt(1.5 * found + 0.1 * found[3])
@@ -142,6 +142,17 @@ def test_gaps_maximise_the_restricted_likelihood(monkeypatch, table, dense):
     result = frame.agrel.icc(**ROUNDS)
     assert result["estimate"][0] == pytest.approx(found[0] / found.sum())
     assert result["note"].null_count() == 4
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_sparse_crowd_with_replicates_is_at_the_peak_of_the_dense_likelihood(monkeypatch, dense):
+    monkeypatch.setattr(_interaction_sums, "_DENSE_SPEEDUP", np.inf if dense else 0)
+    table = readings(70, 90, 2, missing=0.2, seed=1)
+    table[np.random.default_rng(0).random((70, 90)) > 0.05] = np.nan
+    frame = long_readings(table)
+    found, deviance = variances(frame), dense_deviance(frame)
+    for step in np.exp(1e-4 * np.eye(4)):
+        assert abs(deviance(found * step) - deviance(found / step)) < 2e-7
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
