@@ -24,6 +24,8 @@ _SETTLED = 1e-3
 _SHORT_MOVE = 0.25
 # That is trusted for as long as each move is this much shorter than the last.
 _LEAST_SHRINKAGE = 3
+# An updated curvature is out by about the last move, and by this much across it.
+_LEAST_DRIFT = 0.03
 _LEAST_CURVATURE = 0.1
 _FORWARD_STEP = 1e-5
 _NEGLIGIBLE_GAIN = 1e-5
@@ -95,7 +97,9 @@ def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | No
         is_sound = is_convex & (length < np.where(known.is_updated, last / _LEAST_SHRINKAGE, _SHORT_MOVE))
         # What a move leaves is its length times the error of the curvature.
         is_settled = active & np.where(
-            known.is_updated, is_sound & (length * last < _SETTLED**2), length < _SETTLED
+            known.is_updated,
+            is_sound & (length * np.maximum(last, _LEAST_DRIFT) < _SETTLED**2),
+            length < _SETTLED,
         )
         point, value = point + np.where(is_settled[:, None], move, 0), value - np.where(is_settled, gain, 0)
         active &= ~is_settled

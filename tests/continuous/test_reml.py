@@ -137,6 +137,20 @@ def test_a_longer_search_moves_no_variance(monkeypatch):
     np.testing.assert_allclose(found, frame.agrel.anova(by="site")["variance"], rtol=2e-5)
 
 
+def test_a_longer_search_moves_no_small_sites_correlation(monkeypatch):
+    random = np.random.default_rng(0)
+    sds = np.exp(random.normal(size=(2, 1500, 1, 1)))
+    table = sds[0] * random.normal(size=(1500, 9, 1)) + sds[1] * random.normal(size=(1500, 1, 5))
+    table += random.normal(size=table.shape)
+    site, subject, rater = kept = np.nonzero(random.random(table.shape) > 0.5)
+    frame = pl.DataFrame({"site": site, "subject": subject, "rater": rater, "rating": table[kept]})
+    found = frame.agrel.icc(by="site", ci=None)["estimate"]
+    monkeypatch.setattr(newton, "_SETTLED", 1e-5)
+    monkeypatch.setattr(newton, "_SHORT_MOVE", 0)
+    monkeypatch.setattr(newton, "_SAME_PEAK", 0)
+    assert_close(found, frame.agrel.icc(by="site", ci=None)["estimate"], 2e-5)
+
+
 def test_the_one_way_fit_finds_its_higher_peak():
     frame = long(
         [
