@@ -233,14 +233,17 @@ def distinct_pairs(major: Array, minor: Array) -> tuple[Array, Array]:
 
 def scramble(key: Array, salt: int) -> Array:
     """Well-spread 64-bit values for small integers: the finaliser of SplitMix64."""
-    mixed = (key.astype(np.uint64) * 2 + (salt + 1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> 27)) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> 31)
+    mixed = key.astype(np.uint64)
+    mixed <<= 1
+    mixed += salt + 1
+    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)):
+        mixed *= np.uint64(factor)
+        mixed ^= mixed >> shift
+    return mixed
 
 
-def _words(codes: Array, salt: int) -> Array:
-    """`scramble`, with 0 for -1."""
+def scramble_codes(codes: Array, salt: int) -> Array:
+    """`scramble`, from a table where that is quicker, and with 0 for -1."""
     if (size := bound(codes)) < len(codes):
         return np.append(scramble(np.arange(size), salt), np.uint64(0)).take(codes)
     return scramble(codes, salt) * (codes >= 0)
@@ -255,6 +258,6 @@ def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int)
         shifts = (codes * digit).astype(dtype)
         bags, examples = factorize(sum_runs(np.left_shift(dtype.type(1), shifts, out=shifts), starts))
     else:
-        bags, examples = factorize_hashes(*(sum_runs(_words(codes, salt), starts) for salt in (0, 1)))
+        bags, examples = factorize_hashes(*(sum_runs(scramble_codes(codes, salt), starts) for salt in (0, 1)))
     first, last = group.min(), group.max()
     return (bags, examples) if first == last else factorize(pack(group - first, bags))

@@ -11,6 +11,7 @@ from polars_agrel._arrays.keys import (
     pack,
     run_heads,
     scramble,
+    scramble_codes,
     sum_runs,
 )
 from polars_agrel._arrays.segments import Array, Segments
@@ -53,10 +54,13 @@ class Clustered(Statistic):
         row = np.arange(len(inner.frequency)) if row is None else row
         group = inner.groups.ids[row]
         number, examples = factorize(pack(group, cluster))
-        owner, row, count = count_pairs(number, row, inner.frequency[row] if count is None else count)
-        held = count > 0
+        count = inner.frequency[row] if count is None else count
+        owner, row, count = count_pairs(number, row, None if (count == 1).all() else count)
+        held = slice(None) if count.all() else count > 0
         members = Entries(
-            Segments(owner[held], len(examples)), Segments(row[held], len(inner.frequency)), count[held]
+            Segments(owner[held], len(examples)),
+            Segments(row[held], len(inner.frequency)),
+            count[held].astype(float),
         )
         frequency = np.ones(len(examples)) if copies is None else copies[examples]
         clustered = cls(inner, Segments(group[examples], inner.groups.n), frequency, members)
@@ -73,8 +77,10 @@ class Clustered(Statistic):
         if not len(members.value):
             return self
         count, starts = members.value.astype(np.uint64), np.flatnonzero(run_heads(members.rows.ids))
-        words = (sum_runs(scramble(members.columns.ids, salt) * count, starts) for salt in (0, 1))
+        words = (sum_runs(scramble_codes(members.columns.ids, salt) * count, starts) for salt in (0, 1))
         ids, examples = factorize(pack(self.groups.ids, factorize_hashes(*words)[0]))
+        if len(examples) == len(ids):
+            return self
         rows, items = members.rows.items_of(examples)
         kept = Entries(rows, Segments(members.columns.ids[items], members.columns.n), members.value[items])
         groups = Segments(self.groups.ids[examples], self.groups.n)

@@ -18,6 +18,9 @@ from polars_agrel._inference.totals import Removal
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+# Up to so many, a dense product is quicker than a sparse one if the scenarios fill them.
+_FEW_COLUMNS = 8
+
 
 @dataclass
 class Entries:
@@ -40,6 +43,10 @@ class Entries:
         """With a row for each scenario, before its amount."""
         if removal.rows is None:
             return self
+        if self.columns.n <= _FEW_COLUMNS and removal.rows.nnz >= self.columns.n * removal.rows.shape[0]:
+            dense = removal.rows @ self.matrix.toarray()
+            row, column = dense.nonzero()
+            return Entries(Segments(row, len(dense)), Segments(column, self.columns.n), dense[row, column])
         lost = removal.rows @ self.matrix
         lost.sort_indices()
         rows = Segments.of_lengths(np.diff(lost.indptr).astype(np.int64))

@@ -14,7 +14,7 @@ from polars_agrel._base.caching import cached_property
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import GROUP, Table
 from polars_agrel._ratings.identifiers import look_up
-from polars_agrel._reduction.encoding import Dictionary
+from polars_agrel._reduction.encoding import Dictionary, narrow
 from polars_agrel._reduction.units import Units
 
 
@@ -79,8 +79,11 @@ class Ratings:
 
     @cached_property
     def scales(self) -> GroupScales:
-        uses = (self.units.row_group, self.units.value)
-        return self.inherited_scales or GroupScales.of(self.labels, self.is_declared, *uses, self.n_groups)
+        if self.inherited_scales:
+            return self.inherited_scales
+        units = self.units
+        group = units.rows.per_item(narrow(units.group, self.n_groups))
+        return GroupScales.of(self.labels, self.is_declared, group, units.value, self.n_groups)
 
     @cached_property
     def n_raters(self) -> Array:

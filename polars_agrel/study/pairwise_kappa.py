@@ -11,7 +11,7 @@ from polars_agrel._arrays.keys import (
     factorize_hashes,
     pack,
     run_heads,
-    scramble,
+    scramble_codes,
     sort_order,
     sum_runs,
 )
@@ -144,7 +144,9 @@ class _CrossTables(NamedTuple):
         if len(self.cell) > _SELDOM_ALIKE * self.pairs.n:
             return np.arange(len(kept)), np.arange(len(kept))
         weight = self.n_subjects.astype(np.uint64)
-        words = (sum_runs(scramble(self.cell, salt) * weight, self.pairs.starts)[kept] for salt in (0, 1))
+        words = (
+            sum_runs(scramble_codes(self.cell, salt) * weight, self.pairs.starts)[kept] for salt in (0, 1)
+        )
         return factorize(pack(scale, factorize_hashes(*words)[0]))
 
     def as_ratings(self, chosen: Array, scale: Array, like: Ratings) -> Ratings:
