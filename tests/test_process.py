@@ -1,6 +1,7 @@
 """The library is a guest in the user's process."""
 
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -77,6 +78,23 @@ def test_nested_work_takes_only_the_idle_threads():
         return len({get_ident(), *Threads(2).map(lambda _: time.sleep(0.01) or get_ident(), range(4))})
 
     assert Threads(2).map(n_threads, [0, 1]) == [1, 1]
+
+
+SIDE_BY_SIDE = """
+import polars as pl, polars_agrel as agrel
+from polars_agrel._reduction import threads
+threads.RATINGS_PER_BLOCK = 500
+frame = agrel.datasets.simulate(n_subjects=50, n_sites=200, rng=0).lazy()
+for engine in ("in-memory", "streaming"):
+    queries = [frame.agrel.subject_summary(by="site") for _ in range(8)]
+    print(pl.concat(queries).collect(engine=engine).height, len(pl.collect_all(queries, engine=engine)))
+"""
+
+
+def test_queries_that_fill_polars_own_threads_do_not_wait_for_each_other():
+    two_threads = os.environ | {"POLARS_MAX_THREADS": "2"}
+    command = [sys.executable, "-c", SIDE_BY_SIDE]
+    assert subprocess.check_output(command, env=two_threads, timeout=60).split() == [b"80000", b"8"] * 2
 
 
 HOURS_OF_WORK = """

@@ -6,7 +6,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import ceil
-from threading import Event, Thread
+from threading import Event, Thread, _DummyThread, current_thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +37,7 @@ class Threads:
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """The caller works too. Of several errors, the first item's is raised."""
 
-        count = min(self.count, _SPARE_THREADS.get(self.count))
+        count = 1 if _is_on_a_polars_thread() else min(self.count, _SPARE_THREADS.get(self.count))
         n_threads = max(1, min(count, len(items)))
 
         def quietly(item: _Item) -> _Result:
@@ -98,6 +98,12 @@ def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
     first_units = units.starts.searchsorted(np.arange(1, n_blocks) * total // n_blocks, "right") - 1
     edges = np.unique([0, *units.group[first_units], n_groups]).tolist()
     return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _is_on_a_polars_thread() -> bool:
+    """Polars runs the branches of a query on its own threads. Were all of those to wait for helpers, none
+    would be left for the helpers' calls to Polars, and the query would never end."""
+    return isinstance(current_thread(), _DummyThread)
 
 
 def _wait_for(helpers: list[Thread]) -> None:

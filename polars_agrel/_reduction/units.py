@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -82,17 +83,21 @@ class Units:
         return self._with(left, size[left], np.flatnonzero(keep))
 
     def _with(self, units: Array | slice, size: Array, rows: Array | slice) -> Units:
-        return Units(
-            self.group[units],
-            self.frequency[units],
-            size,
-            self.origin[units],
-            self.rater[rows],
-            self.value[rows],
-            None if self.truth is None else self.truth[rows],
-            None if self.occasion is None else self.occasion[rows],
-            None if self.cluster is None else self.cluster[units],
+        def of(values: Any, chosen: Array | slice) -> Any:
+            return (
+                None
+                if values is None
+                else values[chosen]
+                if isinstance(chosen, slice)
+                else values.take(chosen)
+            )
+
+        group, frequency, origin, cluster = (
+            of(values, units) for values in (self.group, self.frequency, self.origin, self.cluster)
         )
+        per_rating = (of(values, rows) for values in (self.rater, self.value, self.truth, self.occasion))
+        rater, value, truth, occasion = per_rating
+        return Units(group, frequency, size, origin, rater, value, truth, occasion, cluster)
 
     @property
     def paired(self) -> Units:
