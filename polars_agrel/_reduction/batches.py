@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from math import ceil
 from typing import Generic, TypeVar
 
+import numpy as np
 import polars as pl
 
 from polars_agrel._base.results import Schema
@@ -21,6 +23,13 @@ LEAST_BATCH = 500
 _Batch = TypeVar("_Batch")
 
 
+@cache
+def _use_a_large_block() -> None:
+    """Until a program has freed one, glibc returns the memory of each large temporary to the system, and
+    fetching it again takes a third of a call. The block is never touched, and no setting is changed."""
+    np.empty(31 << 20, np.uint8)
+
+
 @dataclass(frozen=True)
 class Batches(Generic[_Batch]):
     frame: AnyFrame
@@ -31,6 +40,7 @@ class Batches(Generic[_Batch]):
 
     def collect(self) -> list[_Batch]:
         """At least one, even of an empty frame."""
+        _use_a_large_block()
         if isinstance(self.frame, pl.DataFrame):
             if self.frame.height <= ONE_BATCH:
                 return [self.read(self.frame)]
@@ -47,6 +57,7 @@ class Batches(Generic[_Batch]):
         read = self.read
 
         def piece(rows: pl.DataFrame) -> pl.DataFrame:
+            _use_a_large_block()
             # An Object column keeps it by reference, so the last step copies nothing.
             return pl.Series(
                 "piece", [rows if rows.height < LEAST_BATCH else read(rows)], pl.Object
