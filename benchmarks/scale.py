@@ -83,6 +83,21 @@ JOBS = {
         in_clusters,
         5,
     ),
+    "Fleiss, 100M ratings in one group, shuffled text ids": (
+        partial(study, 10**8, text=True, shuffled=True),
+        agrel.fleiss_kappa,
+        3,
+    ),
+    "Fleiss, 100M ratings in one group, in clusters of 2 subjects": (
+        partial(clustered_study, 10**8, subjects_per_cluster=2),
+        partial(agrel.fleiss_kappa, cluster="cluster"),
+        5,
+    ),
+    "Fleiss, 100M ratings in one group, in clusters of 20 subjects": (
+        partial(clustered_study, 10**8, subjects_per_cluster=20),
+        partial(agrel.fleiss_kappa, cluster="cluster"),
+        5,
+    ),
     "Interval alpha, 200,000 distinct values": (
         distinct_values,
         partial(agrel.krippendorff_alpha, level="interval"),
