@@ -51,10 +51,13 @@ class IdStyle(NamedTuple):
 
 def _has_leading_zeros(ids: PackedTexts, is_digit: Array) -> bool:
     is_leading = ids.codes == ord("0")
-    is_leading[ids.last] = False
     is_leading[:-1] &= is_digit[1:]
-    if is_leading.take(ids.first).any():
-        return True
+    is_leading[-1:] = False
+    # Only then can the digits of one id run on into the next.
+    if is_digit.take(ids.first).any():
+        is_leading[ids.last] = False
+        if is_leading.take(ids.first).any():
+            return True
     return bool(np.greater(is_leading[1:], is_digit[:-1], out=is_leading[1:]).any())
 
 

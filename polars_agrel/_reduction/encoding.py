@@ -13,6 +13,7 @@ from polars_agrel._arrays.keys import distinct, factorize, is_compact, pack
 from polars_agrel._arrays.segments import Array
 
 _SAMPLE = 1024
+_FEW_LABELS = 128
 _TABLE_BITS = 13
 _LEADING_BYTES = np.array([2**64 - 256 ** (8 - n) for n in range(9)], np.uint64)
 
@@ -82,8 +83,10 @@ def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
     sample = np.concatenate((np.arange(_SAMPLE), np.arange(0, len(hashed), step)))
     place = (hashed >> (64 - _TABLE_BITS)).view(np.int64)
     examples = sample[factorize(place[sample])[1]]
-    # In order, the codes of most batches need no translation.
-    examples = examples[values[examples].arg_sort().to_numpy()]
+    if len(examples) <= _FEW_LABELS:
+        # In order, the codes of most batches need no translation. Python sorts so few quicker than Polars.
+        keys = [(label is not None, label) for label in map(values.item, examples.tolist())]
+        examples = examples[sorted(range(len(keys)), key=keys.__getitem__)]
     # One lookup both finds a row's id and checks its hash: the hash cancels only if it is the example's.
     table = np.zeros(1 << _TABLE_BITS, np.uint64)
     table[place[examples]] = hashed[examples] ^ np.arange(len(examples), dtype=np.uint64)
