@@ -1,5 +1,7 @@
 """The shortcuts for long arrays, against plain definitions."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from polars_agrel._arrays.segments import Segments
 from polars_agrel._reduction.encoding import encode, translate
 from polars_agrel._reduction.partition import Partition
 from polars_agrel._reduction.rows import Rows
+from polars_agrel._reduction.units import Units
 
 LONG = 20_000
 
@@ -43,7 +46,7 @@ def test_runs(lengths):
         (pl.Int8, [-128, 0, 127]),
         (pl.UInt8, [100, 227, 228]),
         (pl.Int16, list(range(-64, 64))),
-        (pl.Int8, list(range(128))),
+        (pl.Int64, list(range(128))),
         (pl.Int16, list(range(0, 256, 2))),
         (pl.Int64, [-(2**63), 2 - 2**63]),
         (pl.Int64, [-(2**63), 2**63 - 1]),
@@ -104,7 +107,7 @@ def test_sort_order_is_stable(size, replace):
 
 @pytest.mark.parametrize("n_codes", [1, 2, 3, 5, 6, 10, 11, 20, 21, 100])
 @pytest.mark.parametrize("shortest", [1, 7])
-@pytest.mark.parametrize("n_runs", [9, 3000])
+@pytest.mark.parametrize("n_runs", [14, 3000])
 def test_bags_are_alike_if_they_hold_the_same_codes(n_codes, shortest, n_runs):
     random = np.random.default_rng(n_codes)
     lengths, group = random.integers(shortest, 8, n_runs), np.arange(n_runs) * 3 // n_runs
@@ -121,10 +124,12 @@ def test_bags_are_alike_if_they_hold_the_same_codes(n_codes, shortest, n_runs):
 @pytest.mark.parametrize(
     "lengths", [[150_000], [5] * 30_000, [0, 1, 3, 0, 0, 2] * 2000, [40, 0, 25] * 200, [0, 2], [50] * 200]
 )
-@pytest.mark.parametrize("layout", ["consecutive", "sorted", "twice", "shuffled"])
+@pytest.mark.parametrize("layout", ["consecutive", "sorted", "twice", "reversed", "shuffled"])
 def test_segments_sum_and_spread_as_their_ids_say(lengths, layout):
     random, ids = np.random.default_rng(0), np.arange(len(lengths)).repeat(lengths)
-    ids = {"twice": np.tile(ids, 2), "shuffled": random.permutation(ids)}.get(layout, ids)
+    ids = {"twice": np.tile(ids, 2), "reversed": ids[::-1], "shuffled": random.permutation(ids)}.get(
+        layout, ids
+    )
     segments = (
         Segments.of_lengths(np.array(lengths)) if layout == "consecutive" else Segments(ids, len(lengths))
     )
@@ -154,3 +159,31 @@ def test_scattered_ids_fall_in_the_parts_of_sorted_ones():
     expected = np.bincount(partition.edges.searchsorted(ids, "right"))
     for part, span in partition.split(rows)[1].items():
         assert (partition.edges.searchsorted(ids[span], "right") == part).sum() == expected[part]
+
+
+@pytest.mark.parametrize("largest", [1, 1000])
+def test_a_missing_code_adds_nothing_to_a_hash(largest):
+    codes = np.array([-1, 0, largest, -1, 0])
+    assert (keys.scramble_codes(codes, 0) == np.where(codes < 0, 0, keys.scramble(codes, 0))).all()
+
+
+@pytest.mark.parametrize("step", [1, 10**4, 10**7])
+def test_pairs_are_counted_whatever_their_range(step):
+    major, minor = np.random.default_rng(0).integers(30, size=(2, 1000)) * step
+    want = sorted((*pair, n) for pair, n in Counter(zip(major, minor, strict=True)).items())
+    assert list(zip(*keys.count_pairs(major, minor), strict=True)) == want
+
+
+def test_ids_that_fill_their_bits_stay_apart():
+    frame = agrel.datasets.simulate(n_subjects=8, n_raters=6, rng=0).sample(fraction=1, shuffle=True, seed=0)
+    spread_out = frame.with_columns(pl.col("subject") * 2**59)
+    assert spread_out.agrel.conger_kappa().equals(frame.agrel.conger_kappa())
+
+
+def test_units_that_hardly_merge_still_come_in_order_of_group():
+    group, value = np.array([1, 0, 1, 0, 1]), np.array([0, 1, 2, 3, 0])
+    units = Units(group, np.ones(5), np.ones(5, int), np.arange(5), np.zeros(5, int), value)
+    merged, row = units.merged_across_clusters(by_rater=False)
+    assert merged.group.tolist() == [0, 0, 1, 1]
+    assert (merged.value[row] == value).all()
+    assert merged.frequency[row].tolist() == [2, 1, 1, 1, 2]
