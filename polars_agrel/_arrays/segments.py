@@ -236,6 +236,11 @@ def sparse_rows(values: Array, columns: Array, lengths: Array, width: int) -> cs
     return csr_array((values, columns, np.concatenate(([0], lengths.cumsum()))), shape=(len(lengths), width))
 
 
+def pick(values: Array, chosen: Array | slice) -> Array:
+    """`values[chosen]`. For indices, `take` is quicker."""
+    return values[chosen] if isinstance(chosen, slice) or chosen.dtype == bool else values.take(chosen)
+
+
 def along(values: Array, like: Array) -> Array:
     """`values`, shaped to broadcast over the trailing axes of `like`."""
     return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.segments import Array, pick
 from polars_agrel._reduction.units import NOT_RATED
 
 
@@ -52,7 +52,7 @@ class Rows(NamedTuple):
         return self._changed(move)
 
     def take(self, rows: Array | slice) -> Rows:
-        return self._changed(lambda values: values[rows] if isinstance(rows, slice) else values.take(rows))
+        return self._changed(lambda values: pick(values, rows))
 
     def _changed(self, change: Callable[[Array], Array]) -> Rows:
         return Rows._make(

@@ -36,7 +36,6 @@ class Threads:
 
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
         """The caller works too. Of several errors, the first item's is raised."""
-
         count = 1 if _is_on_a_polars_thread() else min(self.count, _SPARE_THREADS.get(self.count))
         n_threads = max(1, min(count, len(items)))
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 
 from polars_agrel._arrays.keys import factorize, factorize_bags, pack, sort_order, sum_runs
-from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments, pick
 from polars_agrel._base.caching import cached_property
 
 NOT_RATED = -1
@@ -83,21 +82,17 @@ class Units:
         return self._with(left, size[left], np.flatnonzero(keep))
 
     def _with(self, units: Array | slice, size: Array, rows: Array | slice) -> Units:
-        def of(values: Any, chosen: Array | slice) -> Any:
-            return (
-                None
-                if values is None
-                else values[chosen]
-                if isinstance(chosen, slice)
-                else values.take(chosen)
-            )
-
-        group, frequency, origin, cluster = (
-            of(values, units) for values in (self.group, self.frequency, self.origin, self.cluster)
+        return Units(
+            pick(self.group, units),
+            pick(self.frequency, units),
+            size,
+            pick(self.origin, units),
+            pick(self.rater, rows),
+            pick(self.value, rows),
+            None if self.truth is None else pick(self.truth, rows),
+            None if self.occasion is None else pick(self.occasion, rows),
+            None if self.cluster is None else pick(self.cluster, units),
         )
-        per_rating = (of(values, rows) for values in (self.rater, self.value, self.truth, self.occasion))
-        rater, value, truth, occasion = per_rating
-        return Units(group, frequency, size, origin, rater, value, truth, occasion, cluster)
 
     @property
     def paired(self) -> Units:
