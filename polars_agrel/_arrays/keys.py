@@ -249,6 +249,15 @@ def scramble_codes(codes: Array, salt: int) -> Array:
     return scramble(codes, salt) * (codes >= 0)
 
 
+def hash_runs(codes: Array, starts: Array, counts: Array | None = None) -> list[Array]:
+    """Two words for each run, which depend only on how often it holds each code."""
+    words = (scramble_codes(codes, salt) for salt in (0, 1))
+    if counts is not None:
+        times = counts.astype(np.uint64)
+        words = (word * times for word in words)
+    return [sum_runs(word, starts) for word in words]
+
+
 def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int) -> tuple[Array, Array]:
     """Like `factorize` for runs of codes: alike if in one group and the same but for order and for -1."""
     digit = most_repeats.bit_length()
@@ -258,6 +267,6 @@ def factorize_bags(group: Array, starts: Array, codes: Array, most_repeats: int)
         shifts = (codes * digit).astype(dtype)
         bags, examples = factorize(sum_runs(np.left_shift(dtype.type(1), shifts, out=shifts), starts))
     else:
-        bags, examples = factorize_hashes(*(sum_runs(scramble_codes(codes, salt), starts) for salt in (0, 1)))
+        bags, examples = factorize_hashes(*hash_runs(codes, starts))
     first, last = group.min(), group.max()
     return (bags, examples) if first == last else factorize(pack(group - first, bags))

@@ -8,11 +8,10 @@ from polars_agrel._arrays.keys import (
     count_pairs,
     factorize,
     factorize_hashes,
+    hash_runs,
     pack,
     run_heads,
     scramble,
-    scramble_codes,
-    sum_runs,
 )
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
@@ -76,8 +75,7 @@ class Clustered(Statistic):
         members = self.members
         if not len(members.value):
             return self
-        count, starts = members.value.astype(np.uint64), np.flatnonzero(run_heads(members.rows.ids))
-        words = (sum_runs(scramble_codes(members.columns.ids, salt) * count, starts) for salt in (0, 1))
+        words = hash_runs(members.columns.ids, np.flatnonzero(run_heads(members.rows.ids)), members.value)
         ids, examples = factorize(pack(self.groups.ids, factorize_hashes(*words)[0]))
         if len(examples) == len(ids):
             return self

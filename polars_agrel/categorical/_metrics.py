@@ -47,8 +47,6 @@ class Metric(ABC):
 
     def step(self, slots: Segments, mass: Array) -> Array:
         """For each group, the mean distance between neighbours, each pair weighted by its two masses."""
-        if not len(mass):
-            return np.full(slots.n, np.nan)
         distance, weight = self.between(slice(-1), slice(1, None)), np.zeros(len(mass))
         np.add(mass[:-1], mass[1:], out=weight[1:], where=distance > 0)
         weight[slots.starts[slots.lengths > 0]] = 0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -22,7 +21,6 @@ STRIDES = 4
 MOST_ORDERED = 64
 # The say of the largest error seen, against one as large as chance makes, in the split subject's size.
 _TRUST = 0.6
-_MOST_SLOTS_CACHED = 100
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,7 @@ class PseudoSubjects:
         # Groups with equally many slots have the same rows, which are worked out once.
         n_slots = slots.lengths * (profiles.n_subjects > 0)
         kind, examples = factorize(n_slots)
-        within = (
-            _within_groups if n_slots[examples].sum() <= _MOST_SLOTS_CACHED else _within_groups.__wrapped__
-        )
-        strides = 1 if isinstance(metric, Nominal) else STRIDES
-        patterns = within(tuple(n_slots[examples].tolist()), metric.is_ordered, strides, sided)
+        patterns = _within_groups(n_slots[examples], metric, sided)
         groups, rows = Segments(patterns.group, len(examples)).items_of(kind)
         start = groups.per_item(slots.starts)
         first, second = start + patterns.first.take(rows), start + patterns.second.take(rows)
@@ -98,11 +92,10 @@ class PseudoSubjects:
         return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)
 
 
-@lru_cache
-def _within_groups(lengths: tuple[int, ...], is_ordered: bool, strides: int, sided: bool) -> PseudoSubjects:
+def _within_groups(n_slots: Array, metric: Metric, sided: bool) -> PseudoSubjects:
     """For groups with so many slots, which are numbered from zero in each."""
-    n_slots = np.array(lengths, np.int64)
-    n_anchors = np.minimum(n_slots, MOST_ORDERED) if is_ordered else n_slots
+    strides = 1 if isinstance(metric, Nominal) else STRIDES
+    n_anchors = np.minimum(n_slots, MOST_ORDERED) if metric.is_ordered else n_slots
     n_partners = np.where(n_anchors > ALL_PAIRS_UP_TO, strides, n_anchors - 1)
     rows = Segments.of_lengths(n_anchors * (1 + n_partners))
     group, used, partners = rows.ids, n_anchors[rows.ids], n_partners[rows.ids]

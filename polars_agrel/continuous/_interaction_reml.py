@@ -11,7 +11,6 @@ from itertools import permutations
 
 import numpy as np
 
-from polars_agrel._arrays.bordered import BORDER
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
@@ -106,7 +105,7 @@ class _Likelihood:
         total = sums.kinds.sum(sums.kind_count * weight)
         inflation = 1 + absorbed[sums.classes.ids] * total
         products = sums.products(weight, 1 / total, 1 / (total * inflation))
-        diagonal, border = _equations(products)
+        diagonal, border = products.diagonal.copy(), self._border(products)
         border[:, -1, -1] += self.within.sum_sq / residual
         penalise(diagonal, border, self._pull(products), self.effect, kept, self.per_level[:, 1])
         of_equations, squares = sums.matrices.factorise(diagonal, products.edges, border, rows)
@@ -130,15 +129,13 @@ class _Likelihood:
             np.add.at(pull.ravel(), own, products.edges * effect.take(other))
         return pull
 
-
-def _equations(products: Products) -> tuple[Array, Array]:
-    """Their diagonal and border. The last row is for the data: the remainder plus the base."""
-    n_kept = products.diagonal.shape[1] + 1
-    _, remainder, mean, base = products.full_rows.swapaxes(0, 1)
-    at_remainder, at_mean, at_base = n_kept, n_kept + 1, n_kept + 2
-    border = np.zeros((len(mean), BORDER, n_kept + 2))
-    border[:, -2, :n_kept], border[:, -2, -2] = mean[:, :n_kept], mean[:, at_mean]
-    border[:, -1, :n_kept] = remainder[:, :n_kept] + base[:, :n_kept]
-    border[:, -1, -2] = mean[:, at_remainder] + base[:, at_mean]
-    border[:, -1, -1] = remainder[:, at_remainder] + 2 * base[:, at_remainder] + base[:, at_base]
-    return products.diagonal.copy(), border
+    def _border(self, products: Products) -> Array:
+        """Its last row is for the data: the remainder plus the base."""
+        n_kept, border = self.effect.shape[1], self.sums.matrices.empty_border()
+        _, remainder, mean, base = products.full_rows.swapaxes(0, 1)
+        at_remainder, at_mean, at_base = n_kept, n_kept + 1, n_kept + 2
+        border[:, -2, :n_kept], border[:, -2, -2] = mean[:, :n_kept], mean[:, at_mean]
+        border[:, -1, :n_kept] = remainder[:, :n_kept] + base[:, :n_kept]
+        border[:, -1, -2] = mean[:, at_remainder] + base[:, at_mean]
+        border[:, -1, -1] = remainder[:, at_remainder] + 2 * base[:, at_remainder] + base[:, at_base]
+        return border

@@ -16,6 +16,7 @@ Deviance: TypeAlias = Callable[[Array, Array], Array]
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
 _FEW_DEGREES = 50
+# A later search that comes this near the best point, and is no better, would end there.
 _SAME_PEAK = 0.15
 _STEP = 1e-3
 # Newton's method converges quadratically, so after a move this small about its square is left.

@@ -9,11 +9,10 @@ from polars_agrel._arrays.keys import (
     bound,
     factorize,
     factorize_hashes,
+    hash_runs,
     pack,
     run_heads,
-    scramble_codes,
     sort_order,
-    sum_runs,
 )
 from polars_agrel._arrays.segments import Array, Segments, blocks
 from polars_agrel._base import size_limits
@@ -109,7 +108,7 @@ class _Meetings:
 
     def of_block(self, raters: slice) -> tuple[Array, Segments, Array]:
         """The earlier ratings, their meetings, and the later rating of each of those."""
-        rows = self._order[self._raters.lengths[: raters.start].sum() :][: self._raters.lengths[raters].sum()]
+        rows = self._order.take(self._raters.items_of(np.arange(raters.start, raters.stop))[1])
         met = Segments.of_lengths(self._later.take(rows).astype(np.int64))
         return rows, met, met.per_item(rows + 1 - met.starts) + np.arange(met.n_items)
 
@@ -143,10 +142,7 @@ class _CrossTables(NamedTuple):
         """Like `factorize`, for the kept pairs' tables and scales."""
         if len(self.cell) > _SELDOM_ALIKE * self.pairs.n:
             return np.arange(len(kept)), np.arange(len(kept))
-        weight = self.n_subjects.astype(np.uint64)
-        words = (
-            sum_runs(scramble_codes(self.cell, salt) * weight, self.pairs.starts)[kept] for salt in (0, 1)
-        )
+        words = (word[kept] for word in hash_runs(self.cell, self.pairs.starts, self.n_subjects))
         return factorize(pack(scale, factorize_hashes(*words)[0]))
 
     def as_ratings(self, chosen: Array, scale: Array, like: Ratings) -> Ratings:
