@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
 from typing import Generic, TypeVar
@@ -49,6 +49,12 @@ class Batches(Generic[_Batch]):
         return self._all_read(self._streamed().collect(engine="streaming"))
 
     def then(self, finish: Callable[[list[_Batch]], pl.DataFrame], schema: Schema) -> pl.LazyFrame:
+        frame = self.frame.lazy()
+        if frame.explain(optimized=False).startswith("DF ["):
+            # Rows that are in memory already gain nothing from streaming, and are quicker in long batches.
+            return frame.map_batches(
+                lambda rows: finish(replace(self, frame=rows).collect()), schema=dict(schema)
+            )
         return self._streamed().map_batches(
             lambda pieces: finish(self._all_read(pieces)), schema=dict(schema)
         )
