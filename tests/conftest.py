@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from helpers import streamed
 from hypothesis import HealthCheck, settings
 
 import polars_agrel as agrel
@@ -22,7 +23,7 @@ def run(request):
     def call(frame, name, **options):
         if request.param == "shuffled":
             frame = frame.sample(fraction=1, shuffle=True, seed=1)
-        result = getattr((frame.lazy() if request.param == "lazy" else frame).agrel, name)(**options)
+        result = getattr((streamed(frame) if request.param == "lazy" else frame).agrel, name)(**options)
         return result.collect() if isinstance(result, pl.LazyFrame) else result
 
     return call

@@ -23,6 +23,11 @@ def long(rows, **constants):
     return frame.with_columns(**{name: pl.lit(value) for name, value in constants.items()})
 
 
+def streamed(frame):
+    """A lazy frame that is read in batches, as a file is. A bare `frame.lazy()` is read whole."""
+    return frame.lazy().slice(0, frame.height)
+
+
 def random_design(seed, n=12, raters=4, scale=(1, 2, 4, 7), gaps=0.25):
     random = np.random.default_rng(seed)
     truth = random.choice(scale, n)[:, None]

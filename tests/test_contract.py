@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from helpers import COEFFICIENTS, assert_no_nan, assert_same, designs, long, random_design
+from helpers import COEFFICIENTS, assert_no_nan, assert_same, designs, long, random_design, streamed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -85,7 +85,7 @@ def test_laziness_row_order_and_other_groups_change_nothing(call, sites, seed):
     frame = study(*sites)
     result = call(frame, by="site")
     assert_no_nan(result)
-    query = call(frame.sample(fraction=1, shuffle=True, seed=seed).lazy(), by="site")
+    query = call(frame.sample(fraction=1, shuffle=True, seed=seed).pipe(streamed), by="site")
     assert query.collect_schema() == result.schema
     assert_same(query.collect(), result)
     assert_same(pl.concat(call(part, by="site") for part in frame.partition_by("site")), result, 1e-7)
@@ -118,11 +118,13 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     monkeypatch.setattr(batches, "LEAST_BATCH", 30)
     monkeypatch.setattr(gathering, "PARTS_PER_MERGE", 2)
     monkeypatch.setattr(gathering, "LEAST_UNITS_PER_CLUSTER", 1)
+    monkeypatch.setattr(gathering, "FEW_UNITS", 0)
     monkeypatch.setattr(subject_keys, "_GLANCE", 4)
     monkeypatch.setattr(subject_keys, "_BYTES_PER_SLICE", 200)
     frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
     assert_same(call(frame, **options), want, 1e-7)
     with pl.Config(streaming_chunk_size=43):
+        assert_same(call(streamed(frame), **options).collect(), want, 1e-7)
         assert_same(call(frame.lazy(), **options).collect(), want, 1e-7)
 
 
@@ -171,7 +173,7 @@ def test_any_column_name_works(call):
     want, frame = call(STUDY, by="site"), STUDY.rename(names)
     for result in (
         call(frame, by=names["site"], **options),
-        call(frame.lazy(), by=names["site"], **options).collect(),
+        call(streamed(frame), by=names["site"], **options).collect(),
     ):
         assert result.columns[0] == names["site"]
         assert result.rows() == want.rows()
@@ -183,6 +185,7 @@ def test_no_ratings(call, by):
     for frame in (STUDY.clear(), STUDY.with_columns(rating=pl.lit(None, pl.Int64))):
         result = call(frame, by=by)
         assert_same(call(frame.lazy(), by=by).collect(), result)
+        assert_same(call(streamed(frame), by=by).collect(), result)
         if "estimate" in result.columns:
             assert result["estimate"].null_count() == result.height
             assert result["note"].null_count() == 0
@@ -216,6 +219,15 @@ def test_queries_chain(tmp_path):
     assert again.select("estimate", "estimate_right").rows() == list(
         zip(first["estimate"], second["estimate"], strict=True)
     )
+
+
+def test_only_a_frame_in_memory_is_read_in_one_step(tmp_path):
+    STUDY.write_parquet(tmp_path / "in.parquet")
+    odd = STUDY.with_columns(pl.Series("thing", [object()] * STUDY.height, pl.Object), nested=[[1]])
+    sources = odd.lazy(), streamed(STUDY), pl.scan_parquet(tmp_path / "in.parquet")
+    queries = [source.agrel.fleiss_kappa(by="site") for source in sources]
+    assert [query.explain().count("PYTHON") for query in queries] == [1, 2, 2]
+    assert_same(queries[0].collect(), STUDY.agrel.fleiss_kappa(by="site"))
 
 
 def test_branches_that_share_a_query_each_get_the_answer():

@@ -86,7 +86,7 @@ from polars_agrel._reduction import threads
 threads.RATINGS_PER_BLOCK = 500
 frame = agrel.datasets.simulate(n_subjects=50, n_sites=200, rng=0).lazy()
 for engine in ("in-memory", "streaming"):
-    queries = [frame.agrel.subject_summary(by="site") for _ in range(8)]
+    queries = [frame.agrel.subject_summary(by="site") for frame in (frame, frame.head(10**6)) * 4]
     print(pl.concat(queries).collect(engine=engine).height, len(pl.collect_all(queries, engine=engine)))
 """
 

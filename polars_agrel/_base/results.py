@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,14 +50,18 @@ def notes(reasons: Reasons) -> pl.Series:
 
 
 def table_columns(table: Table, schema: Schema) -> list[pl.Series]:
-    """Making a Series has a fixed cost, so arrays of floats are made into one, and each is a slice of it."""
-    arrays = {
-        name: own for name in schema if isinstance(own := table[name], np.ndarray) and own.dtype == float
-    }
-    if arrays and (height := len(table[GROUP])) <= _SHORT_TABLE:
-        joined = pl.Series(np.concatenate(list(arrays.values())), nan_to_null=True)
-        table = table | {name: joined.slice(place * height, height) for place, name in enumerate(arrays)}
-    return [column(name, table[name], dtype) for name, dtype in schema.items()]
+    """Making a Series has a fixed cost, so short arrays become one, and each is a slice of it."""
+    made, height = dict[str, pl.Series](), len(table[GROUP])
+    for dtype in (pl.Float64, pl.Int64) if height <= _SHORT_TABLE else ():
+        names = [name for name in schema if schema[name] is dtype and _holds_floats(table[name])]
+        if names:
+            joined = column("", np.concatenate([table[name] for name in names]), dtype)
+            made |= {name: joined.slice(n * height, height).alias(name) for n, name in enumerate(names)}
+    return [made[name] if name in made else column(name, table[name], schema[name]) for name in schema]
+
+
+def _holds_floats(values: Array | pl.Series) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind == "f"
 
 
 def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
@@ -67,7 +72,7 @@ def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
 def frame_of_columns(columns: list[pl.Series], constants: Mapping[str, str]) -> pl.DataFrame:
     first, *rest = columns
     if len(first) < _MANY_ROWS:
-        rest += [pl.Series(name, [text]).new_from_index(0, len(first)) for name, text in constants.items()]
+        rest += [_constant(name, text).new_from_index(0, len(first)) for name, text in constants.items()]
         return first.to_frame().hstack(rest)
     # Polars stores a literal once however many rows there are, but it takes a query to add one.
     return (
@@ -75,6 +80,11 @@ def frame_of_columns(columns: list[pl.Series], constants: Mapping[str, str]) -> 
         .hstack(rest)
         .with_columns(pl.lit(text).alias(name) for name, text in constants.items())
     )
+
+
+@lru_cache(maxsize=64)
+def _constant(name: str, text: str) -> pl.Series:
+    return pl.Series(name, [text])
 
 
 def gather(values: Any, rows: Array) -> Any:

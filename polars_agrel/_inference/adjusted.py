@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from polars_agrel._arrays.segments import Array
+from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.distributions import t_quantile, t_test
 from polars_agrel._inference.jackknife import jackknife_bias, jackknife_error
 from polars_agrel._inference.statistic import Statistic
@@ -16,7 +17,12 @@ from polars_agrel._inference.statistic import Statistic
 _RATER_SKEW = 2.2
 
 
-class Adjusted(NamedTuple):
+def _within(values: Array, limit: float) -> Array:
+    return np.minimum(np.maximum(values, -limit), limit)
+
+
+@dataclass(frozen=True)
+class Adjusted:
     estimate: Array
     centre: Array
     """The statistic with the pseudo-subjects."""
@@ -45,24 +51,25 @@ class Adjusted(NamedTuple):
         return cls(estimate, centre, spread, df, statistic.lowest, floor)
 
     def _angle(self, value: Array | float) -> Array:
-        return np.arcsin(np.clip(2 * (value - self.lowest) / (1 - self.lowest) - 1, -1, 1))
+        return np.arcsin(_within(2 * (value - self.lowest) / (1 - self.lowest) - 1, 1))
 
     def _value(self, angle: Array) -> Array:
-        return self.lowest + (1 - self.lowest) * (1 + np.sin(np.clip(angle, -np.pi / 2, np.pi / 2))) / 2
+        return self.lowest + (1 - self.lowest) * (1 + np.sin(_within(angle, np.pi / 2))) / 2
 
+    @cached_property
     def _on_the_arc(self) -> tuple[Array, Array]:
         """The centre and its standard error."""
         angle = self._angle(self.centre)
         return angle, 2 * self.spread / ((1 - self.lowest) * np.cos(angle))
 
     def bounds(self, tail: float | Array) -> tuple[Array, Array]:
-        angle, error = self._on_the_arc()
+        angle, error = self._on_the_arc
         reach = -t_quantile(self.df, tail) * error
         lower, upper = np.maximum(self._value(angle - reach), self.floor), self._value(angle + reach)
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
     def p_value(self) -> Array:
-        angle, error = self._on_the_arc()
+        angle, error = self._on_the_arc
         # The interval holds the estimate too, so it holds zero if zero lies between that and the centre.
         distance = (angle - self._angle(0.0)) * (np.sign(self.estimate.round(13)) == np.sign(self.centre))
         return t_test(distance, error, self.df) + 0 * self.estimate

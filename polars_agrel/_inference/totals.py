@@ -76,6 +76,12 @@ class Totals:
         self.of_group = of_group
         """Lines a constant of each group up with the totals."""
 
+    def once(self, formula: Callable[[Totals], Array]) -> Array:
+        """For a part of the formula that several others need."""
+        if formula.__name__ not in self.__dict__:
+            self.__dict__[formula.__name__] = formula(self)
+        return self.__dict__[formula.__name__]
+
     def __getattr__(self, name: str) -> Any:
         self.__dict__[name] = total = self._of_term(name)
         return total

@@ -38,6 +38,7 @@ class Reading:
     """They differ only in their rating and its scale, and share all work on the ids."""
     detail: Detail
     threads: Threads
+    merges_few: bool = True
 
     @property
     def columns(self) -> Columns:
@@ -58,7 +59,9 @@ class Reading:
             with about_item(item.name):
                 item_codebooks.append(ItemCodebook.read(batches, place, item.scale))
         rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
-        gathered = Gathering(self.detail, self.columns.rater is not None, self.threads).run(rows)
+        gathered = Gathering(self.detail, self.columns.rater is not None, self.threads, self.merges_few).run(
+            rows
+        )
         rules = Rules(
             self.frame,
             [item.columns for item in self.items],

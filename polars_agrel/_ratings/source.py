@@ -68,7 +68,7 @@ class Source(Generic[Frame]):
         if columns.truth is not None and dtype.is_numeric():
             dtype = common_dtype({dtype, columns.schema[columns.truth]})
         self.scale = Scale.declare(columns.rating, dtype, kind, categories, missing)
-        self.threads = Threads()
+        self.threads, self.merges_few = Threads(), True
 
     def require_raters(self, statistic: str) -> Any:
         """The dtype of the rater column, which must have been given."""
@@ -145,4 +145,4 @@ class Source(Generic[Frame]):
         return self.threads.map(compute, reading.ratings(reading.batches.collect()))[0]
 
     def _reading(self, detail: Detail) -> Reading:
-        return Reading(self.frame, [Item(self.columns, self.scale)], detail, self.threads)
+        return Reading(self.frame, [Item(self.columns, self.scale)], detail, self.threads, self.merges_few)

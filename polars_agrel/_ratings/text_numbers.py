@@ -11,6 +11,7 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._ratings.spelling import fold, sounding_missing
+from polars_agrel._reduction.encoding import fits_numpy
 
 _THOUSANDS = re.compile(r"[+-]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?")
 _DECIMALS = re.compile(r"[+-]?(\d*|\d{1,3}([.\s']\d{3})+),\d+")
@@ -22,10 +23,17 @@ def number_in(text: str) -> Decimal | None:
     return number if isinstance(number, Decimal) and "," not in text else None
 
 
+def as_floats(numbers: pl.Series) -> Array:
+    """With NaN for null."""
+    if fits_numpy(numbers.dtype) and not numbers.null_count():
+        return numbers.to_numpy().astype(float)
+    return numbers.cast(pl.Float64).to_numpy()
+
+
 def label_numbers(labels: pl.Series) -> Array:
     """The value of each label, and NaN for a word."""
     if labels.dtype.is_numeric():
-        return labels.cast(pl.Float64).to_numpy()
+        return as_floats(labels)
     if labels.dtype != pl.String:
         return np.full(len(labels), np.nan)
     return np.array([number_in(text) for text in labels.to_list()], float)

@@ -29,6 +29,7 @@ from polars_agrel._reduction.units import Units
 
 PARTS_PER_MERGE = 16
 LEAST_UNITS_PER_CLUSTER = 32
+FEW_UNITS = 200
 
 
 class Gathered(NamedTuple):
@@ -44,6 +45,8 @@ class Gathering:
     detail: Detail
     has_raters: bool
     threads: Threads
+    merges_few: bool = True
+    """Merging a few subjects saves no time, but it makes resamples independent of how ids are ordered."""
 
     def run(self, batches: list[Rows]) -> list[Gathered]:
         """For each item. The rows are sorted once for all of them. A long list of `batches` is emptied."""
@@ -88,10 +91,17 @@ class Gathering:
         return Gathered(self._compress(units), distinct_pairs(*roster), duplicates)
 
     def _compress(self, units: Units) -> Units:
-        if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS) and _merging_pays(units):
+        if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS) and self._merges(units):
             return units.merged(by_rater=self.detail is not Detail.COUNTS)
         key = pack(units.group, units.origin) if self.detail is Detail.SUBJECT_IDS else units.group
         return units if is_sorted(key) else units.take(sort_order(key))
+
+    def _merges(self, units: Units) -> bool:
+        if not self.merges_few and len(units.size) < FEW_UNITS:
+            return False
+        # Units merge only within a cluster, so small clusters leave little to gain.
+        n_clusters = 0 if units.cluster is None else len(factorize(units.cluster)[1])
+        return len(units.size) >= LEAST_UNITS_PER_CLUSTER * n_clusters
 
     def _gather(self, rows: Rows) -> list[Gathered]:
         voter = rows.rater if rows.occasion is None else pack(rows.occasion, rows.rater)
@@ -139,13 +149,6 @@ class Gathering:
             return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)
 
         return [gather(*item) for item in zip_longest(rows.values, rows.truths)]
-
-
-def _merging_pays(units: Units) -> bool:
-    """Units merge only within a cluster, so small clusters leave little to gain."""
-    return units.cluster is None or len(units.size) >= LEAST_UNITS_PER_CLUSTER * len(
-        factorize(units.cluster)[1]
-    )
 
 
 def _joined(parts: Sequence[Gathered]) -> Gathered:

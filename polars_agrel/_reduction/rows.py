@@ -29,6 +29,8 @@ class Rows(NamedTuple):
     @classmethod
     def concatenate(cls, parts: Sequence[Rows], spans: Sequence[slice] | None = None) -> Rows:
         """All of each part, or one span of each."""
+        if spans is None and len(parts) == 1:
+            return parts[0]
         own = spans or [slice(None)] * len(parts)
 
         def joined(pieces: Sequence[Any]) -> Any:

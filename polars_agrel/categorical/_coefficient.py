@@ -89,21 +89,21 @@ class Coefficient(Formula):
     def chance(self, total: Totals) -> Array: ...
 
     def value(self, total: Totals) -> Array:
-        chance = self.chance(total)
+        chance = total.once(self.chance)
         value = 1 - self.observed(total) / chance
         # Perfect agreement is recognised by counting split subjects, never by a float being zero.
         is_perfect = total.split.real < 1e-9
-        if not is_perfect.any():
+        if not np.count_nonzero(is_perfect):
             return value
         is_defined = (total.say.real > 0.5) & (chance.real > _VANISHED * total.of_group(self.whole_chance))
         return np.where(is_perfect, np.where(is_defined, 1.0, np.nan), value)
 
     @cached_property
     def whole_chance(self) -> Array:
-        return self.chance(self.whole)
+        return self.whole.once(self.chance)
 
     def loses_digits(self, total: Totals) -> Array:
-        return (total.split > 1e-9) & (self.chance(total) < 1e-5 * total.of_group(self.whole_chance))
+        return (total.split > 1e-9) & (total.once(self.chance) < 1e-5 * total.of_group(self.whole_chance))
 
     # Its range, and its reported parts
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize
+from polars_agrel._arrays.keys import bound, factorize
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel.categorical._metrics import Metric, Nominal
 from polars_agrel.categorical._profiles import Profiles
@@ -39,12 +39,15 @@ class PseudoSubjects:
         slots = profiles.slots
         # Groups with equally many slots have the same rows, which are worked out once.
         n_slots = slots.lengths * (profiles.n_subjects > 0)
-        kind, examples = factorize(n_slots)
-        patterns = _within_groups(n_slots[examples], metric, sided)
-        groups, rows = Segments(patterns.group, len(examples)).items_of(kind)
+        if has_many := bound(n_slots) > ALL_PAIRS_UP_TO + 1:
+            kind, examples = factorize(n_slots)
+            kinds, patterns = _within_groups(n_slots[examples], metric, sided)
+        else:
+            kind, (kinds, patterns) = n_slots, _WITH_FEW_SLOTS[sided]
+        groups, rows = kinds.items_of(kind)
         start = groups.per_item(slots.starts)
         first, second = start + patterns.first.take(rows), start + patterns.second.take(rows)
-        if not metric.is_ordered and (n_slots > ALL_PAIRS_UP_TO).any():
+        if has_many and not metric.is_ordered:
             # In order of frequency, so that what the categories are called does not matter.
             ranked = profiles.slots_by_share()
             first, second = ranked.take(first), ranked.take(second)
@@ -92,7 +95,7 @@ class PseudoSubjects:
         return np.where(np.isfinite(severity), severity if whole_scale else np.minimum(severity, 1), 1)
 
 
-def _within_groups(n_slots: Array, metric: Metric, sided: bool) -> PseudoSubjects:
+def _within_groups(n_slots: Array, metric: Metric, sided: bool) -> tuple[Segments, PseudoSubjects]:
     """For groups with so many slots, which are numbered from zero in each."""
     strides = 1 if isinstance(metric, Nominal) else STRIDES
     n_anchors = np.minimum(n_slots, MOST_ORDERED) if metric.is_ordered else n_slots
@@ -107,4 +110,10 @@ def _within_groups(n_slots: Array, metric: Metric, sided: bool) -> PseudoSubject
     )
     copies = 1.0 + np.sign(second - first) * (~has_strides & (not sided))
     frequency = copies / (used * np.where(is_split, partners, 1))
-    return PseudoSubjects(*(values[copies > 0] for values in (group, frequency, first, second, copies)))
+    kept = PseudoSubjects(*(values[copies > 0] for values in (group, frequency, first, second, copies)))
+    return Segments(kept.group, len(n_slots)), kept
+
+
+_WITH_FEW_SLOTS = [
+    _within_groups(np.arange(ALL_PAIRS_UP_TO + 1), Nominal(), sided) for sided in (False, True)
+]

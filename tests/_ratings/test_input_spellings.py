@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 import pytest
-from helpers import assert_close, assert_same, long
+from helpers import assert_close, assert_same, long, streamed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_input_values import FLEISS, GRADED
@@ -96,7 +96,7 @@ def test_one_mistyped_id_is_found_in_any_batch(monkeypatch):
     frame = GRADED.with_columns(subject=pl.format("p{}", "subject"))
     frame[35, "subject"] = "P11"
     with pl.Config(streaming_chunk_size=5), pytest.raises(agrel.AgrelError, match="'P11', 'p11'"):
-        frame.lazy().agrel.fleiss_kappa().collect()
+        streamed(frame).agrel.fleiss_kappa().collect()
 
 
 def test_an_unrated_row_does_not_show_that_twins_are_distinct():

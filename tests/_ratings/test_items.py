@@ -5,7 +5,7 @@ import pickle
 import polars as pl
 import polars.selectors as cs
 import pytest
-from helpers import assert_same
+from helpers import assert_same, streamed
 from test_contract import STUDY, every_call
 
 import polars_agrel as agrel
@@ -38,7 +38,9 @@ def test_items_are_the_separate_calls(call, monkeypatch):
         (gathering, "ROWS_PER_PART"),
     ):
         monkeypatch.setattr(module, name, 50)
-    query = call(ITEMS.sample(fraction=1, shuffle=True, seed=0).lazy(), rating=cs.contains("q"), by="site")
+    query = call(
+        ITEMS.sample(fraction=1, shuffle=True, seed=0).pipe(streamed), rating=cs.contains("q"), by="site"
+    )
     assert query.collect_schema() == want.schema
     assert_same(pickle.loads(pickle.dumps(query)).collect(), want, 1e-7)
 
@@ -123,6 +125,7 @@ def test_true_labels_serve_every_item(monkeypatch):
     want = one_by_one(agrel.accuracy, frame, NAMES, by="site", truth="truth")
     monkeypatch.setattr(partition, "ROWS_PER_PART", 20)
     monkeypatch.setattr(gathering, "ROWS_PER_PART", 20)
+    monkeypatch.setattr(gathering, "FEW_UNITS", 0)
     assert_same(frame.agrel.accuracy(rating=NAMES, by="site", truth="truth"), want)
 
 
