@@ -10,15 +10,15 @@ from polars_agrel._arrays.segments import Segments
 
 
 @pytest.mark.parametrize("width", [2, 30, 70, 160])
-@pytest.mark.parametrize("densities", [(0, 0.02, 0.5), (0.01, 0.03, 0.05), (1, 1, 1)])
+@pytest.mark.parametrize("densities", [(0, 0.02, 0.5, 0), (0.01, 0.03, 0.05, 0.02), (1, 1, 1, 1)])
 def test_determinants_and_solutions_are_those_of_the_dense_matrices(width, densities):
     random = np.random.default_rng(width)
-    is_set = random.random((3, width, width)) < np.array(densities)[:, None, None]
+    is_set = random.random((4, width, width)) < np.array(densities)[:, None, None]
     is_set[:, -1] = True
     is_set[1] |= np.eye(width, k=-1, dtype=bool)
     matrix, row, column = random.permutation(np.argwhere(np.tril(is_set, -1))).T
-    plan = Elimination(3, width, matrix * width + row, matrix * width + column)
-    for wanted in np.array([[True, True, True], [False, True, True]]):
+    plan = Elimination(4, width, matrix * width + row, matrix * width + column)
+    for wanted in np.array([[1, 1, 1, 1], [0, 1, 1, 0], *np.eye(4)], bool):
         dense = np.zeros(is_set.shape)
         dense[matrix, row, column] = dense[matrix, column, row] = below = random.normal(size=len(row))
         diagonal = np.abs(dense).sum(axis=2) + 0.1

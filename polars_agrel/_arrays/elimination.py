@@ -22,6 +22,8 @@ _SPARSITY = 10
 _WIDEST_SERIAL = 127
 # So many numbers of cores, and their factors, stay in the processor's cache.
 _CORE_CELLS = 1 << 16
+# Picking out some matrices pays if they are less than one in this many.
+_FEW_WANTED = 3
 # These two bound the size of the plan.
 _MOST_NEIGHBOURS = 40
 _MOST_ROUNDS = 16
@@ -42,6 +44,13 @@ class _Round(NamedTuple):
     first: Array
     second: Array
     targets: Array
+    by_matrix: Segments
+    """The matrix of each target."""
+
+    def of(self, matrices: Array) -> _Round:
+        """With the changes to these matrices only."""
+        own = self.by_matrix.items_of(matrices)[1]
+        return self._replace(first=self.first[own], second=self.second[own], targets=self.targets[own])
 
 
 class _Cores(NamedTuple):
@@ -127,7 +136,8 @@ class Elimination:
         self._n_slots += len(filled)
         self._is_left &= ~is_chosen
         targets = slot_at.take(at).astype(np.intp)
-        return _Round(entries, pivot, neighbour, first, second, targets)
+        ends = first.searchsorted(pivot.searchsorted(width * np.arange(self._shape[0] + 1)))
+        return _Round(entries, pivot, neighbour, first, second, targets, Segments.of_lengths(np.diff(ends)))
 
     def _lay_out_cores(self) -> list[_Cores]:
         left = np.flatnonzero(self._is_left)
@@ -159,11 +169,11 @@ class Elimination:
             for (matrices, unknowns), own in zip(found, entries, strict=True)
         ]
 
-    def _reduce(self, diagonal: Array, below: Array) -> Array:
+    def _reduce(self, diagonal: Array, below: Array, rounds: list[_Round]) -> Array:
         """Run the rounds. Returns the value in each slot, and then a 1 for the rows of the identity."""
         fill = np.zeros(self._n_slots - diagonal.size - len(below))
         values = np.concatenate((diagonal.ravel(), below, fill, [1]))
-        for step in self._rounds:
+        for step in rounds:
             entries = values.take(step.entries)
             changes = (entries / values.take(step.pivot_of_entry)).take(step.first)
             changes *= entries.take(step.second)
@@ -172,7 +182,11 @@ class Elimination:
 
     def factorise(self, diagonal: Array, below: Array, wanted: Array) -> tuple[Array, Array]:
         """The log determinant of each wanted matrix without its last row and column, and its last pivot."""
-        values = self._reduce(diagonal, below)
+        chosen = np.flatnonzero(wanted)
+        are_few = _FEW_WANTED * len(chosen) < len(wanted)
+        values = self._reduce(
+            diagonal, below, [step.of(chosen) if are_few else step for step in self._rounds]
+        )
         for cores in self._cores:
             if (own := wanted[cores.matrices]).any():
                 filled = cores.filled(values)
@@ -182,7 +196,7 @@ class Elimination:
 
     def solve(self, diagonal: Array, below: Array) -> Array:
         """For each matrix, the solution of the equations whose right-hand side is its last row."""
-        values, solution = self._reduce(diagonal, below), np.zeros(diagonal.size + 1)
+        values, solution = self._reduce(diagonal, below, self._rounds), np.zeros(diagonal.size + 1)
         for cores in self._cores:
             filled, unknowns = cores.filled(values), cores.unknowns
             solution[unknowns[:, :-1]] = cholesky.solve(filled[:, :-1, :-1], filled[:, -1, :-1])

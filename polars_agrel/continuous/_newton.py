@@ -7,6 +7,7 @@ from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from polars_agrel._arrays.segments import Array
 
@@ -56,6 +57,17 @@ class _Known(NamedTuple):
     def nothing(cls, n: int, width: int) -> _Known:
         return cls(np.zeros((n, width)), np.zeros((n, width, width)), np.zeros(n, bool), np.zeros((n, width)))
 
+    def straightened(self, bend: Array) -> _Known:
+        """On a scale whose second derivative is `bend` times its first. An updated Hessian is on it."""
+        excess = (self.gradient * bend * ~self.is_updated[:, None])[:, :, None] * np.eye(bend.shape[1])
+        return self._replace(hessian=self.hessian - excess)
+
+    def after(self, move: Array, bend: Array) -> _Known:
+        """In the units that the straight scale has at the end of a move."""
+        stretch = np.exp(bend * move)
+        hessian = self.hessian * stretch[:, :, None] * stretch[:, None, :]
+        return _Known(self.gradient * stretch, hessian, self.is_updated, move * special.exprel(-bend * move))
+
 
 def to_search_scale(ratio: Array) -> Array:
     """A start for the search, away from zero, where the slope always vanishes."""
@@ -93,9 +105,13 @@ def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | No
         if not active.any():
             break
         known = _derivatives(deviance, point, value, active, known)
-        move, gain, is_convex = _newton_move(known.gradient, known.hessian)
+        move, gain, is_convex = _newton_move(known, active)
         length, last = np.abs(move).max(axis=1), np.abs(known.move).max(axis=1)
         is_sound = is_convex & (length < np.where(known.is_updated, last / _LEAST_SHRINKAGE, _SHORT_MOVE))
+        bend = _bend(point, move, is_sound)
+        known = known.straightened(bend)
+        if (is_bent := np.count_nonzero(bend, axis=1) > 0).any():
+            move[is_bent] = _unbent(_newton_move(known, is_bent)[0], bend)[is_bent]
         # What a move leaves is its length times the error of the curvature.
         is_settled = active & np.where(
             known.is_updated,
@@ -109,8 +125,22 @@ def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | No
         has_ended = is_stuck & ~known.is_updated
         converged |= is_settled | (has_ended & (gain < _NEGLIGIBLE_GAIN))
         active &= ~has_ended
-        known = known._replace(move=np.where(is_sound[:, None], point - start, 0))
+        known = known.after(np.where(is_sound[:, None], point - start, 0), bend)
     return Minimum(point, value, converged)
+
+
+def _bend(point: Array, move: Array, is_sound: Array) -> Array:
+    """The second derivative of cosh^(-2/3) over its first, or zero where the move may reach a zero variance.
+
+    On that scale, the inverse cube root of a mean square, a deviance has no cubic term.
+    """
+    slope = np.tanh(point)
+    return np.where(is_sound[:, None] & (np.abs(slope) > 3 * np.abs(move)), 1 / slope - 5 / 3 * slope, 0)
+
+
+def _unbent(move: Array, bend: Array) -> Array:
+    """From a move on the straight scale to one on the search scale."""
+    return np.where(bend == 0, move, np.log1p(np.maximum(bend * move, -0.5)) / bend)
 
 
 def _line_search(
@@ -163,10 +193,11 @@ def _updated(before: _Known, gradient: Array) -> Array:
     return before.hessian + change + change.swapaxes(1, 2)
 
 
-def _newton_move(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
+def _newton_move(known: _Known, rows: Array) -> tuple[Array, Array, Array]:
     """The move, how much it should lower the value, and whether the curvature is plainly positive."""
-    curvature, axes = np.linalg.eigh(hessian)
-    slope = np.einsum("gij,gi->gj", axes, gradient)
+    curvature, axes = np.zeros(known.gradient.shape), np.zeros(known.hessian.shape)
+    curvature[rows], axes[rows] = np.linalg.eigh(known.hessian[rows])
+    slope = np.einsum("gij,gi->gj", axes, known.gradient)
     # With curvatures taken as positive, the move is downhill even where the function is concave.
     distance = np.minimum(np.abs(slope) / np.maximum(np.abs(curvature), 1e-6), _LONGEST_MOVE)
     # A variance of zero has no slope even where it is a ridge, which must not pass for a minimum.

@@ -183,3 +183,18 @@ def test_ratings_without_error_give_the_subjects_variance():
     frame = long([[1, 1, None], [2, 2, 2], [None, 7, 7]])
     assert_close(frame.agrel.anova()["variance"], [np.var([1, 2, 7], ddof=1), 0, 0])
     assert_close(frame.agrel.icc().select("estimate", "ci_lower", "ci_upper"), np.ones((6, 3)))
+
+
+@pytest.mark.parametrize("error", [0.9, 1.1])
+def test_a_search_from_near_the_fit_takes_three_sets_of_differences(error):
+    """Each mean square's own deviance is least where its expectation equals it."""
+    ratio, points = np.array([[0.5, 30], [2, 1e4], [0.3, 1]]), []
+
+    def deviance(point, _):
+        points.append(point)
+        expected = 1 + newton.from_search_scale(point)
+        return 300 * (np.log(expected) + (1 + ratio) / expected).sum(axis=1)
+
+    found = newton.minimise(deviance, (1 + ratio) * error - 1, np.full(3, 300))
+    assert_close(newton.from_search_scale(found.point) / ratio, np.ones((3, 2)), 2e-6)
+    assert len(points) <= 6 + 3 + 3
