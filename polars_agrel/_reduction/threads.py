@@ -16,7 +16,7 @@ from polars_agrel._base.progress import STOP_SIGNALS
 from polars_agrel._reduction.units import Units
 
 # Groups are worked on in blocks of up to about this many ratings, side by side.
-RATINGS_PER_BLOCK = 150_000
+RATINGS_PER_BLOCK = 300_000
 
 # Steps on fewer rows are too short for threads to run them without waiting for each other.
 LEAST_ROWS_SIDE_BY_SIDE = 100_000
@@ -91,7 +91,7 @@ def even_count(total: int, most: int) -> int:
 def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
     # Measurements need half the working memory of labels.
     total, most = len(units.value), RATINGS_PER_BLOCK * (2 if units.value.dtype.kind == "f" else 1)
-    if n_groups == 1 or total <= most:
+    if n_groups == 1 or 2 * total <= most:
         return [slice(0, n_groups)]
     n_blocks = even_count(total, most)
     first_units = units.starts.searchsorted(np.arange(1, n_blocks) * total // n_blocks, "right") - 1

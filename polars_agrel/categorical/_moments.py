@@ -120,8 +120,10 @@ class Moments(Profiles):
         )
 
     def errors(self, metric: Metric) -> tuple[Array, Array]:
-        # Ties raise a subject's mean error by at most half its size, so few subjects need theirs counted.
         largest = self.groups.max(self.disagreement)
+        if self.slots.n_items == len(self._units.value):
+            return largest, self.disagreement
+        # Ties raise a subject's mean error by at most half its size, so few subjects need theirs counted.
         rivals = np.flatnonzero(self.disagreement * self.size / 2 > self.groups.per_item(largest))
         units = self._units.take(rivals)
         subject, _, ties = count_pairs(units.rows.ids, np.unique(units.value, return_inverse=True)[1])
