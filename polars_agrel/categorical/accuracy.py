@@ -8,7 +8,7 @@ import polars as pl
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
-from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, gather, integers, interleave, notes, take
+from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, gather, integers, interleave, notes
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names, documented
 from polars_agrel._base.wording import AGAINST_THE_REST
 from polars_agrel._inference.intervals import require_confidence
@@ -104,8 +104,15 @@ def _measures(ratings: Ratings, judging: Judging, confidence: float) -> Table:
     totals = np.array([n, present, called, hits], np.int64)
     copy_of, originals = factorize(pack(*totals))
     size, measures = len(_WHY_NONE), _of_tables(totals[:, originals], confidence)
-    rows_of_table = np.arange(size * len(originals)).reshape(-1, size)
-    return take(measures, rows_of_table.take(copy_of, axis=0).ravel()) | {
+
+    def copied(values: Array) -> Array:
+        return values.reshape(-1, size).take(copy_of, axis=0).ravel()
+
+    chosen = copied(np.arange(size * len(originals), dtype=np.uint32))
+    return {
+        name: gather(own, chosen) if isinstance(own, pl.Series) else copied(own)
+        for name, own in measures.items()
+    } | {
         GROUP: group.astype(np.uint32).repeat(size * rows.lengths),
         "rater": gather(ratings.rater_names, rater.astype(np.uint32).repeat(size * rows.lengths)),
         "category": gather(ratings.labels, scales.category[entries].astype(np.uint32).repeat(size)),
