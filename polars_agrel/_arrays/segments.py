@@ -47,19 +47,19 @@ class Segments:
             return self._indicator @ values
         if values.dtype.kind == "c":
             return self.sum(values.real) + 1j * self.sum(values.imag)
-        if len(values) >= _MANY_ITEMS:
-            # `bincount` stalls when one item after another goes to the same total.
-            if self._long_runs is not None:
-                starts, ids = self._long_runs
-                sums = np.add.reduceat(values, starts, dtype=float)
-                return sums if len(ids) == self.n and self._is_sorted else np.bincount(ids, sums, self.n)
-            if len(values) % self.n == 0 and self._is_sorted and self._common_length:
-                return _row_sums(values.reshape(self.n, -1))
-            # Unlike `bincount`, this takes no pass to find the range of the ids.
-            totals = np.zeros(self.n)
-            np.add.at(totals, self.ids, values.astype(float, copy=False))
-            return totals
-        return np.bincount(self.ids, values, self.n).astype(float, copy=False)
+        if len(values) < _MANY_ITEMS:
+            return np.bincount(self.ids, values, self.n) if len(values) else np.zeros(self.n)
+        # `bincount` stalls when one item after another goes to the same total.
+        if self._long_runs is not None:
+            starts, ids = self._long_runs
+            sums = np.add.reduceat(values, starts, dtype=float)
+            return sums if len(ids) == self.n and self._is_sorted else np.bincount(ids, sums, self.n)
+        if len(values) % self.n == 0 and self._is_sorted and self._common_length:
+            return _row_sums(values.reshape(self.n, -1))
+        # Unlike `bincount`, this takes no pass to find the range of the ids.
+        totals = np.zeros(self.n)
+        np.add.at(totals, self.ids, values.astype(float, copy=False))
+        return totals
 
     @cached_property
     def _long_runs(self) -> tuple[Array, Array] | None:
@@ -84,7 +84,7 @@ class Segments:
 
     def per_item(self, values: Array) -> Array:
         """From a value for each segment to one for each item. It may be a view that cannot be written to."""
-        if self.n_items >= max(_MANY_ITEMS, _LONG_SEGMENT * self.n) and values.ndim == 1:
+        if self.n_items >= _MANY_ITEMS and self.n_items >= _LONG_SEGMENT * self.n and values.ndim == 1:
             if self.n == 1:
                 return np.broadcast_to(values, self.n_items)
             if self._long_runs is not None:
@@ -238,7 +238,7 @@ def sparse_rows(values: Array, columns: Array, lengths: Array, width: int) -> cs
 
 def pick(values: Array, chosen: Array | slice) -> Array:
     """`values[chosen]`. For indices, `take` is quicker."""
-    return values[chosen] if isinstance(chosen, slice) or chosen.dtype == bool else values.take(chosen)
+    return values[chosen] if isinstance(chosen, slice) else values.take(chosen)
 
 
 def along(values: Array, like: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 BY_ITEM = ("categories", "weights", "level", "missing")
@@ -22,17 +22,20 @@ class AgreementTooLowError(AgrelError):
     """A result did not show the agreement that `require` asked for."""
 
 
-@contextmanager
-def about_item(name: str | None) -> Iterator[None]:
+def about_item(name: str | None) -> AbstractContextManager[None]:
     """Our errors then say which of several items they are about."""
+    return nullcontext() if name is None else _naming(name)
+
+
+@contextmanager
+def _naming(item: str) -> Iterator[None]:
     try:
         yield
     except AgrelError as error:
-        if name is not None:
-            # Typed as it stands, the fix would apply to every item: 99 may be real in another.
-            fix = _SUGGESTED.search(str(error))
-            alone = f". For this item alone, pass `{fix[1]}={{{name!r}: ...}}`" if fix else ""
-            error.args = (f"item {name!r}: {error}{alone}",)
+        # Typed as it stands, the fix would apply to every item: 99 may be real in another.
+        fix = _SUGGESTED.search(str(error))
+        alone = f". For this item alone, pass `{fix[1]}={{{item!r}: ...}}`" if fix else ""
+        error.args = (f"item {item!r}: {error}{alone}",)
         raise
 
 

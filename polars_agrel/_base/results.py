@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,7 +19,7 @@ Reasons: TypeAlias = Sequence[tuple[Array, str]]
 GROUP = "\0group"  # a name that no column of a user has
 NO_PAIRS = "no subject was rated twice"
 ONE_SUBJECT = "only one subject was rated twice"
-_SHORT_TABLE = 1000
+_SHORT_TABLE = 12
 _NO_NOTE = pl.Series([None], dtype=pl.String)
 _MANY_ROWS = 20_000
 _PLAIN_INTEGERS = (pl.Int64, pl.Int32, pl.UInt64, pl.UInt32)
@@ -50,30 +49,13 @@ def notes(reasons: Reasons) -> pl.Series:
     return gather(pl.Series([None, *(text for _, text in reasons)], dtype=pl.String), choice)
 
 
-def table_columns(table: Table, schema: Schema) -> list[pl.Series]:
-    """Making a Series has a fixed cost, so short arrays become one, and each is a slice of it."""
-    made, height = dict[str, pl.Series](), len(table[GROUP])
-    for dtype in (pl.Float64, pl.Int64) if height <= _SHORT_TABLE else ():
-        names = [name for name in schema if schema[name] is dtype and _holds_floats(table[name])]
-        if names:
-            joined = column("", np.concatenate([table[name] for name in names]), dtype)
-            made |= {name: joined.slice(n * height, height).alias(name) for n, name in enumerate(names)}
-    return [made[name] if name in made else column(name, table[name], schema[name]) for name in schema]
-
-
-def _holds_floats(values: Array | pl.Series) -> bool:
-    return isinstance(values, np.ndarray) and values.dtype.kind == "f"
-
-
-def column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
-    series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
-    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
-
-
-def frame_of_columns(columns: list[pl.Series], constants: Mapping[str, str]) -> pl.DataFrame:
-    first, *rest = columns
+def frame_of(table: Table, schema: Schema, constants: Mapping[str, str]) -> pl.DataFrame:
+    """The columns of `schema`, and then one for each constant."""
+    if 0 < len(table[GROUP]) <= _SHORT_TABLE:
+        return _short_frame(table, schema, constants)
+    first, *rest = (_column(name, table[name], dtype) for name, dtype in schema.items())
     if len(first) < _MANY_ROWS:
-        rest += [_constant(name, text).new_from_index(0, len(first)) for name, text in constants.items()]
+        rest += [pl.Series(name, [text]).new_from_index(0, len(first)) for name, text in constants.items()]
         return first.to_frame().hstack(rest)
     # Polars stores a literal once however many rows there are, but it takes a query to add one.
     return (
@@ -83,9 +65,27 @@ def frame_of_columns(columns: list[pl.Series], constants: Mapping[str, str]) -> 
     )
 
 
-@lru_cache(maxsize=64)
-def _constant(name: str, text: str) -> pl.Series:
-    return pl.Series(name, [text])
+def _short_frame(table: Table, schema: Schema, constants: Mapping[str, str]) -> pl.DataFrame:
+    """Making a Series has a fixed cost, so the arrays of numbers are handed over together, by row."""
+    rows: list[dict[str, Any]] = [dict(constants) for _ in range(len(table[GROUP]))]
+    dtypes, others = {}, []
+    for place, (name, dtype) in enumerate(schema.items()):
+        values = table[name]
+        if isinstance(values, np.ndarray) and (dtype is pl.Float64 or dtype is pl.Int64):
+            dtypes[name], kind = dtype, float if dtype is pl.Float64 else int
+            for row, value in zip(rows, values.tolist(), strict=True):
+                row[name] = kind(value) if value == value else None
+        else:
+            others.append((place, _column(name, values, dtype)))
+    frame = pl.from_dicts(rows, dtypes | dict.fromkeys(constants, pl.String))
+    for place, values in others:
+        frame.insert_column(place, values)
+    return frame
+
+
+def _column(name: str, values: Array | pl.Series, dtype: Any) -> pl.Series:
+    series = values if isinstance(values, pl.Series) else pl.Series(values, nan_to_null=True)
+    return (series if series.dtype == dtype else series.cast(dtype)).alias(name)
 
 
 def gather(values: Any, rows: Array) -> Any:

@@ -6,7 +6,7 @@ That is what makes 20,000 labels as quick as two.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -85,9 +85,10 @@ class Vectors:
 
     def times(self, factor: Array) -> Vectors:
         """With each row multiplied by its factor."""
-        entries = replace(self.entries, value=self.entries.value * self.entries.rows.per_item(factor))
+        rows, columns = self.entries.rows, self.entries.columns
+        entries = Entries(rows, columns, self.entries.value * rows.per_item(factor))
         known = None if self.pair_distance is None else self.pair_distance * factor**2
-        return replace(self, entries=entries, pair_distance=known)
+        return Vectors(entries, self.groups, self.distances, known)
 
     def total(self, frequency: Array) -> VectorTotal:
         mass = self.entries.total(frequency)
@@ -101,4 +102,4 @@ class Vectors:
             own = self.distances.total(lost.rows, lost.columns.ids, lost.value)
         to_all = lost.rows.sum(lost.value * whole.spread.take(lost.columns.ids))
         left = removal.groups.per_item(whole.pair_distance) - removal.times(2 * to_all - removal.times(own))
-        return whole._replace(pair_distance=left)
+        return VectorTotal(left, whole.mass, whole.spread)

@@ -81,6 +81,9 @@ def _match_declared(scale: Scale, values: pl.Series, declared: pl.Series) -> Arr
 
 
 def _read_numbers(scale: Scale, values: pl.Series) -> tuple[pl.Series, Array]:
+    if values.dtype.is_integer() and not (values.null_count() or scale.missing):
+        (labels,), codes = encode([values])
+        return labels, codes
     rated = ~np.isnan(scale.measure(values))
     (labels,), rated_codes = encode([values if rated.all() else values.filter(rated)])
     if scale.kind in ("labels", "classes", "grades") and labels.dtype.is_float():

@@ -21,7 +21,7 @@ from polars_agrel._ratings.spelling import (
     spellings,
     tidy,
 )
-from polars_agrel._ratings.text_numbers import as_floats, parse
+from polars_agrel._ratings.text_numbers import parse
 from polars_agrel._reduction.units import NOT_RATED as NOT_RATED
 
 Kind = Literal["labels", "classes", "grades", "values", "sets", "measurements"]
@@ -75,7 +75,7 @@ class Scale:
     def measure(self, values: pl.Series) -> Array:
         """Numbers, with NaN for not rated."""
         if values.dtype.is_numeric():
-            measured = as_floats(values)
+            measured = values.cast(pl.Float64).to_numpy()
         else:
             measured = parse(self.column, values.cast(pl.String), lambda text: self.is_unrated(tidy(text)))
         if self._missing_numbers:

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
-from polars_agrel._base.results import GROUP, Schema, Table, column, frame_of_columns, gather, table_columns
+from polars_agrel._base.results import GROUP, Schema, Table, frame_of, gather
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
@@ -108,33 +108,34 @@ class Source(Generic[Frame]):
         whole_schema = {**schema, **dict.fromkeys(words, pl.String)}
         require_free_names(keys, whole_schema)
 
-        def frame_of(ratings: Ratings) -> pl.DataFrame:
+        keyed_schema = {name: self.columns.schema[name] for name in keys} | dict(schema)
+
+        def result_of(ratings: Ratings) -> pl.DataFrame:
             found = compute(ratings)
             if isinstance(found, dict):
-                return frame_of_table(found, ratings)
-            return pl.concat([frame_of_table(table, ratings) for table in found])
+                return keyed(found, ratings)
+            return pl.concat([keyed(table, ratings) for table in found])
 
-        def frame_of_table(table: Table, ratings: Ratings) -> pl.DataFrame:
-            columns = [
-                column(name, gather(names, table[GROUP]), self.columns.schema[name])
-                for name, names in zip(keys, ratings.groups, strict=False)
-            ] + table_columns(table, schema)
-            return frame_of_columns(columns, words)
+        def keyed(table: Table, ratings: Ratings) -> pl.DataFrame:
+            shown = {
+                name: gather(names, table[GROUP]) for name, names in zip(keys, ratings.groups, strict=False)
+            }
+            return frame_of(table | shown, keyed_schema, words)
 
         def assemble(ratings: Ratings) -> pl.DataFrame:
             if check is not None:
                 check(ratings)
             spans = blocks_of_groups(ratings.units, ratings.n_groups) if in_blocks else []
             if len(spans) < 2:
-                return frame_of(ratings)
-            return pl.concat(self.threads.map(lambda span: frame_of(ratings.subset(span)), spans))
+                return result_of(ratings)
+            return pl.concat(self.threads.map(lambda span: result_of(ratings.subset(span)), spans))
 
         if isinstance(self.frame, pl.DataFrame):
             return self.evaluate(assemble, detail)
         job = Job(self._reading(detail), assemble)
         result = job.reading.batches.then(
             lambda batches: job.finish(*job.reading.ratings(batches)),
-            {name: self.columns.schema[name] for name in keys} | whole_schema,
+            keyed_schema | whole_schema,
         )
         setattr(result, JOB, job)
         return result

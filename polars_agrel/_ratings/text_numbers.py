@@ -23,17 +23,12 @@ def number_in(text: str) -> Decimal | None:
     return number if isinstance(number, Decimal) and "," not in text else None
 
 
-def as_floats(numbers: pl.Series) -> Array:
-    """With NaN for null."""
-    if fits_numpy(numbers.dtype) and not numbers.null_count():
-        return numbers.to_numpy().astype(float)
-    return numbers.cast(pl.Float64).to_numpy()
-
-
 def label_numbers(labels: pl.Series) -> Array:
     """The value of each label, and NaN for a word."""
+    if fits_numpy(labels.dtype):
+        return labels.to_numpy().astype(float)
     if labels.dtype.is_numeric():
-        return as_floats(labels)
+        return labels.cast(pl.Float64).to_numpy()
     if labels.dtype != pl.String:
         return np.full(len(labels), np.nan)
     return np.array([number_in(text) for text in labels.to_list()], float)

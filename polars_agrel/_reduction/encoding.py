@@ -15,6 +15,9 @@ from polars_agrel._arrays.segments import Array
 _SAMPLE = 1024
 _FEW_LABELS = 128
 _TABLE_BITS = 13
+# Raters and grades are often numbered, and a slice takes less time than a new Series.
+_FIRST_INTEGERS = pl.Series(np.arange(_SAMPLE, dtype=np.int64))
+_WIDE_INTEGERS = {pl.Int128, pl.UInt128}
 _LEADING_BYTES = np.array([2**64 - 256 ** (8 - n) for n in range(9)], np.uint64)
 
 Dictionary = list[pl.Series]
@@ -28,11 +31,11 @@ class Encoded(NamedTuple):
 
 def narrow(codes: Array, size: int) -> Array:
     """Codes from -1 up to `size`, in the fewest bytes."""
-    return codes.astype(np.min_scalar_type(-max(size, 1)), copy=False)
+    return codes.astype(np.int8 if size <= 128 else np.min_scalar_type(-size), copy=False)
 
 
 def fits_numpy(dtype: pl.DataType) -> bool:
-    return dtype.is_integer() and not isinstance(dtype, pl.Int128 | pl.UInt128)
+    return dtype.is_integer() and type(dtype) not in _WIDE_INTEGERS
 
 
 def sort_key(values: pl.Series) -> Array:
@@ -102,24 +105,28 @@ def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
 
 def _encode_integers(values: pl.Series) -> Encoded | None:
     """Integers that lie close together are their own codes, once any gaps between them are closed."""
-    if not fits_numpy(values.dtype) or (n_null := values.null_count()) == len(values):
+    dtype, n_null = values.dtype, values.null_count()
+    if not fits_numpy(dtype) or n_null == len(values):
         return None
     numbers = (values.fill_null(values.min()) if n_null else values).to_numpy()
-    if len(numbers) <= _SAMPLE and not n_null and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
-        return Encoded([values], narrow(np.arange(len(numbers)), len(numbers)))
-    least = numbers.min()
-    size = int(numbers.max()) - int(least) + 1
+    if len(numbers) <= _FEW_LABELS and not n_null and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
+        return Encoded([values], np.arange(len(numbers), dtype=np.int8))
+    least = np.minimum.reduce(numbers)
+    size = int(np.maximum.reduce(numbers)) - int(least) + 1
     if not is_compact(numbers, size):
         return None
     # Both wrap around alike, so the difference is right.
     codes = narrow(numbers, size + 1)
-    codes = codes - narrow(least, size + 1) if least or codes is numbers else codes
+    codes = codes - least.astype(codes.dtype) if least or codes is numbers else codes
     present = distinct(codes, size)
     if len(present) < size:
         table = narrow(np.empty(size, np.int8), len(present) + 1)
         table[present] = np.arange(len(present))
         codes = table.take(codes)
-    dictionary = pl.Series(values.name, present.astype(numbers.dtype) + least)
+    if len(present) == size and dtype == pl.Int64 and 0 <= least <= _SAMPLE - size:
+        dictionary = _FIRST_INTEGERS.slice(int(least), size)
+    else:
+        dictionary = pl.Series(present.astype(numbers.dtype) + least)
     if n_null:
         return Encoded(
             [pl.concat([dictionary.clear(1), dictionary])], (codes + 1) * values.is_not_null().to_numpy()

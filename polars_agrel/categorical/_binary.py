@@ -116,7 +116,7 @@ def _profiles(n_rows: int, row: Array, size: Array, held: Array, frequency: Arra
         np.tile(np.arange(2), n_rows),
         Nominal(),
         np.full(n_rows, 2.0),
-        np.full(n_rows, 0.5),
+        partial(np.full, n_rows, 0.5),
     )
 
 

@@ -46,9 +46,11 @@ from polars_agrel.categorical._sampling import (
 )
 from polars_agrel.categorical._weights import Unweighted, Weighting, from_level, from_weights
 
+_LEVELS, _UNPAIRED, _POOLS = (*get_args(LevelName), None), get_args(Unpaired), get_args(Pool)
+
 
 def rating_kind(weights: Weights, level: Level | None = None) -> Kind:
-    require_choice("level", level, (*get_args(LevelName), None))
+    require_choice("level", level, _LEVELS)
     if level is None:
         # A DataArray of weights names its categories, so they need no order.
         return "labels" if weights is None else "classes" if hasattr(weights, "dims") else "grades"
@@ -78,8 +80,8 @@ class Measure:
         raters: Any = None,
         design: Design = PLAIN,
     ) -> Measure:
-        require_choice("unpaired", unpaired, get_args(Unpaired))
-        require_choice("pool", pool, get_args(Pool))
+        require_choice("unpaired", unpaired, _UNPAIRED)
+        require_choice("pool", pool, _POOLS)
         if model.uses_raters:
             source.require_raters(model.name)
         if raters is not None and not model.uses_two_raters:

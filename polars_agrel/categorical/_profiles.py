@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +15,14 @@ from polars_agrel._inference.totals import Term
 from polars_agrel._inference.vectors import Entries, Vectors
 from polars_agrel._ratings.model import GroupScales
 from polars_agrel._reduction.units import Units
-from polars_agrel.categorical._metrics import Metric
+from polars_agrel.categorical._metrics import Metric, Nominal
 from polars_agrel.categorical._rater_counts import RaterCounts, Votes
 from polars_agrel.categorical._weights import Weighting
+
+
+def _scale_distance(scales: GroupScales, metric: Metric) -> Array:
+    entries, ones = scales.entries, np.ones(len(scales.category))
+    return (metric.total(entries, np.arange(len(ones)), ones) / entries.lengths**2.0)[scales.of_group]
 
 
 @dataclass
@@ -34,8 +41,8 @@ class Profiles:
     metric: Metric
     # For each group
     scale_size: Array
-    scale_distance: Array
-    """The mean distance between two categories picked at random from the scale."""
+    find_scale_distance: Callable[[], Array]
+    """Few coefficients need it, and with weights it compares every two categories of the scale."""
     votes: Votes | None = None
 
     @classmethod
@@ -45,22 +52,19 @@ class Profiles:
         n_groups = len(scales.of_group)
         profile, cell_category, count = count_pairs(units.rows.ids, units.value)
         cell_group = units.group[profile]
-        used, examples = factorize(pack(cell_group, cell_category))
+        slot, examples = factorize(pack(cell_group, cell_category))
+        group, category, lone = cell_group[examples], cell_category[examples], None
         # A group that used one category gets a spare slot, for the split pseudo-subject.
-        is_lone = (np.bincount(cell_group[examples], minlength=n_groups) == 1)[cell_group[examples]]
-        copies = Segments.of_lengths(1 + is_lone)
-        slot = copies.starts[used]
-        group, category = cell_group[examples][copies.ids], cell_category[examples][copies.ids]
-
-        metric, entries = weighting.metric(scales), scales.entries
-        ones = np.ones(len(entries.ids))
-        scale_distance = (
-            metric.total(entries, np.arange(len(ones)), ones) / entries.lengths.astype(float) ** 2
-        )
+        if np.count_nonzero(is_lone := np.bincount(group)[group] == 1):
+            copies = Segments.of_lengths(1 + is_lone)
+            slot, group, category = copies.starts[slot], group[copies.ids], category[copies.ids]
+            lone = copies.starts[is_lone]
+        metric = weighting.metric(scales)
         votes = None
         if with_votes:
             rater, examples = factorize(pack(units.row_group, units.rater))
-            vote_slot = copies.starts[factorize(pack(units.row_group, units.value))[0]]
+            vote_slot = factorize(pack(units.row_group, units.value))[0]
+            vote_slot = vote_slot if lone is None else copies.starts[vote_slot]
             votes = Votes(units.rows, vote_slot, rater, Segments(units.row_group[examples], n_groups))
         return cls(
             Segments(units.group, n_groups),
@@ -71,11 +75,16 @@ class Profiles:
             count.astype(float),
             Segments(group, n_groups),
             category,
-            metric.at(scales.locate(group, category), lone=copies.starts[is_lone]),
+            metric if isinstance(metric, Nominal) else metric.at(scales.locate(group, category), lone),
             scales.sizes.astype(float),
-            scale_distance[scales.of_group],
+            partial(_scale_distance, scales, metric),
             votes,
         )
+
+    @cached_property
+    def scale_distance(self) -> Array:
+        """For each group, the mean distance between two categories picked at random from the scale."""
+        return self.find_scale_distance()
 
     @cached_property
     def pair_distance(self) -> Array:
@@ -156,6 +165,7 @@ class Profiles:
             cells=Segments(np.concatenate((self.cells.ids, n_real + cells.ids)), n_real + cells.n),
             slot=np.concatenate((self.slot, slot)),
             count=np.concatenate((self.count, (size / cells.lengths)[cells.ids])),
+            find_scale_distance=lambda: self.scale_distance,
             votes=None,
         )
 
@@ -201,6 +211,6 @@ class Profiles:
             category=self.category[slots],
             metric=self.metric.at(slots),
             scale_size=self.scale_size[groups],
-            scale_distance=self.scale_distance[groups],
+            find_scale_distance=lambda: self.scale_distance[groups],
             votes=votes,
         )
