@@ -66,7 +66,7 @@ class Formula(Statistic):
 
     def without(self, removal: Removal) -> Array:
         total = self.totals_without(removal)
-        values, afresh = self.value(total), np.flatnonzero(self.loses_digits(total))
+        values, (afresh,) = self.value(total), self.loses_digits(total).nonzero()
         while len(afresh):
             chosen = afresh[np.unique(removal.group[afresh], return_index=True)[1]]
             lost = np.zeros(len(values))
@@ -76,9 +76,9 @@ class Formula(Statistic):
             afresh = np.setdiff1d(afresh, chosen)
         return values
 
-    def loses_digits(self, total: Totals) -> Array | bool:
+    def loses_digits(self, total: Totals) -> Array:
         """Where a scenario leaves so little of a total that it must be added up afresh, not subtracted."""
-        return False
+        return np.zeros(0, bool)
 
     @cached_property
     def changes(self) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,7 @@ class Interval:
         else:
             found = self._from_deletions(statistic)
         reasons = statistic.why_no_interval()
-        has_none = np.logical_or.reduce([np.isnan(estimate), *(applies for applies, _ in reasons)])
+        has_none = reduce(np.logical_or, (applies for applies, _ in reasons), np.isnan(estimate))
         blank = np.where(has_none, np.nan, 0.0)
         lower, upper = (
             np.minimum(np.maximum(bound, statistic.lowest), statistic.highest) + blank for bound in found[:2]

@@ -104,9 +104,9 @@ def tidy_ids(ids: pl.Series) -> pl.Series:
 
 
 def _plain_ids(ids: pl.Series) -> pl.Series:
-    if is_text(ids.dtype) or ids.dtype == pl.Null:
+    if is_text(dtype := ids.dtype) or isinstance(dtype, pl.Null):
         return ids.cast(pl.String)
-    return ids.fill_nan(None) if ids.dtype.is_float() else ids
+    return ids.fill_nan(None) if dtype.is_float() else ids
 
 
 def _blanks(ids: pl.Series, style: IdStyle | None) -> Array | None:

@@ -8,13 +8,16 @@ from typing import Any
 
 import polars as pl
 
+from polars_agrel._base.caching import cached_property
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.vocabulary import Frame, Name, Names
 from polars_agrel._ratings.selection import at_least_one, exactly_one, resolve_columns
 
+_TEXT = pl.String | pl.Categorical | pl.Enum
+
 
 def is_text(dtype: Any) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+    return isinstance(dtype, _TEXT)
 
 
 def is_free_text(dtype: Any) -> bool:
@@ -86,7 +89,7 @@ class Columns:
             },
         )
         # `from_counts` marks anonymous ratings with a rater column of dtype Null.
-        if columns.rater is not None and schema[columns.rater] == pl.Null:
+        if columns.rater is not None and isinstance(schema[columns.rater], pl.Null):
             columns = replace(columns, rater=None)
         columns._check_roles()
         return frame, columns
@@ -96,7 +99,7 @@ class Columns:
         """The column that tells apart one rater's ratings of a subject."""
         return self.replicate if self.between is None else self.between
 
-    @property
+    @cached_property
     def needed(self) -> list[str]:
         named = (*self.by, *self.subject, self.rater, self.rating, self.truth, self.between, self.replicate)
         return [name for name in dict.fromkeys(named) if name is not None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from math import ceil
 from typing import Generic, TypeVar
@@ -40,24 +40,25 @@ class Batches(Generic[_Batch]):
 
     def collect(self) -> list[_Batch]:
         """At least one, even of an empty frame."""
-        _use_a_large_block()
         if isinstance(self.frame, pl.DataFrame):
-            if self.frame.height <= ONE_BATCH:
-                return [self.read(self.frame)]
-            length = ceil(self.frame.height / even_count(self.frame.height, ONE_BATCH))
-            return self.threads.map(self.read, list(self.frame.iter_slices(length)))
+            return self._in_slices(self.frame)
         return self._all_read(self._streamed().collect(engine="streaming"))
 
     def then(self, finish: Callable[[list[_Batch]], pl.DataFrame], schema: Schema) -> pl.LazyFrame:
         frame = self.frame.lazy()
         if frame.explain(optimized=False).startswith("DF ["):
             # Rows that are in memory already gain nothing from streaming, and are quicker in long batches.
-            return frame.map_batches(
-                lambda rows: finish(replace(self, frame=rows).collect()), schema=dict(schema)
-            )
+            return frame.map_batches(lambda rows: finish(self._in_slices(rows)), schema=dict(schema))
         return self._streamed().map_batches(
             lambda pieces: finish(self._all_read(pieces)), schema=dict(schema)
         )
+
+    def _in_slices(self, rows: pl.DataFrame) -> list[_Batch]:
+        _use_a_large_block()
+        if rows.height <= ONE_BATCH:
+            return [self.read(rows)]
+        length = ceil(rows.height / even_count(rows.height, ONE_BATCH))
+        return self.threads.map(self.read, list(rows.iter_slices(length)))
 
     def _streamed(self) -> pl.LazyFrame:
         read = self.read

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -110,13 +111,13 @@ class Gathering:
         )
         starts = run_starts(ordering.heads)
         firsts = starts if ordering.order is None else ordering.order.take(starts)
-        shared = Units(
+        shared = partial(
+            Units,
             rows.group.take(firsts).astype(np.int64),
             np.ones(len(starts)),
             run_lengths(starts, len(voter)),
             rows.subject.take(firsts),
             ordering.apply(rows.rater),
-            np.empty(0),
             occasion=None if rows.occasion is None else ordering.apply(rows.occasion),
             cluster=None if rows.cluster is None else rows.cluster.take(firsts),
         )
@@ -134,9 +135,7 @@ class Gathering:
                 placed, is_rated = ordering._replace(order=order), is_rated[unrated_first]
                 repeats = order[is_rated][~run_heads(turn[is_rated])]
                 duplicates = [rows.take(repeats)] if len(repeats) else []
-            units = replace(
-                shared, value=placed.apply(values), truth=None if truths is None else placed.apply(truths)
-            )
+            units = shared(placed.apply(values), None if truths is None else placed.apply(truths))
             units.rows.starts = starts
             if self.detail is Detail.UNRATED_ROWS or (is_rated := holds_rating(values)).all():
                 return Gathered(self._compress(units), roster, duplicates)

@@ -160,13 +160,18 @@ class Profiles:
         cells, n_real = Segments.of_lengths(1 + (first != second)), len(self.size)
         slot = np.maximum(first, second)[cells.ids]
         slot[cells.starts] = np.minimum(first, second)
-        return replace(
-            self,
-            cells=Segments(np.concatenate((self.cells.ids, n_real + cells.ids)), n_real + cells.n),
-            slot=np.concatenate((self.slot, slot)),
-            count=np.concatenate((self.count, (size / cells.lengths)[cells.ids])),
-            find_scale_distance=lambda: self.scale_distance,
-            votes=None,
+        return Profiles(
+            self.groups,
+            self.frequency,
+            self.size,
+            Segments(np.concatenate((self.cells.ids, n_real + cells.ids)), n_real + cells.n),
+            np.concatenate((self.slot, slot)),
+            np.concatenate((self.count, (size / cells.lengths)[cells.ids])),
+            self.slots,
+            self.category,
+            self.metric,
+            self.scale_size,
+            lambda: self.scale_distance,
         )
 
     def slots_by_share(self) -> Array:
