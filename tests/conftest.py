@@ -4,6 +4,7 @@ from helpers import streamed
 from hypothesis import HealthCheck, settings
 
 import polars_agrel as agrel
+from polars_agrel._reduction import gathering
 
 settings.register_profile(
     "seeded",
@@ -17,8 +18,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(params=["eager", "lazy", "shuffled"])
-def run(request):
+def run(request, monkeypatch):
     """Call a statistic by name, in each way that must give the same answer."""
+    if request.param == "shuffled":
+        # So that alike subjects merge, as they do in a large study.
+        monkeypatch.setattr(gathering, "FEW_UNITS", 0)
 
     def call(frame, name, **options):
         if request.param == "shuffled":

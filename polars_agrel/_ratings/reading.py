@@ -38,7 +38,7 @@ class Reading:
     """They differ only in their rating and its scale, and share all work on the ids."""
     detail: Detail
     threads: Threads
-    merges_few: bool = True
+    must_merge: bool
 
     @property
     def columns(self) -> Columns:
@@ -59,7 +59,7 @@ class Reading:
             with about_item(item.name):
                 item_codebooks.append(ItemCodebook.read(batches, place, item.scale))
         rows = [self._rows(codebook, item_codebooks, batch, number) for number, batch in enumerate(batches)]
-        gathered = Gathering(self.detail, self.columns.rater is not None, self.threads, self.merges_few).run(
+        gathered = Gathering(self.detail, self.columns.rater is not None, self.threads, self.must_merge).run(
             rows
         )
         rules = Rules(

@@ -68,7 +68,7 @@ class Source(Generic[Frame]):
         if columns.truth is not None and dtype.is_numeric():
             dtype = common_dtype({dtype, columns.schema[columns.truth]})
         self.scale = Scale.declare(columns.rating, dtype, kind, categories, missing)
-        self.threads, self.merges_few = Threads(), True
+        self.threads = Threads()
 
     def require_raters(self, statistic: str) -> Any:
         """The dtype of the rater column, which must have been given."""
@@ -100,7 +100,7 @@ class Source(Generic[Frame]):
     ) -> Frame:
         """A frame of the same kind as the source: the `by` columns, then those of `schema`.
 
-        Unless `in_blocks`, `compute` sees all groups at once: to compare them, or to show progress.
+        Unless `in_blocks`, `compute` sees all groups at once: to compare them, or to resample them.
         `check` always does, first. A `description` becomes the last column. A long table may come in pieces.
         """
         keys = self.columns.by if by is None else by
@@ -130,9 +130,9 @@ class Source(Generic[Frame]):
                 return result_of(ratings)
             return pl.concat(self.threads.map(lambda span: result_of(ratings.subset(span)), spans))
 
+        job = Job(self._reading(detail, must_merge=not in_blocks), assemble)
         if isinstance(self.frame, pl.DataFrame):
-            return self.evaluate(assemble, detail)
-        job = Job(self._reading(detail), assemble)
+            return job.finish(*job.reading.ratings(job.reading.batches.collect()))
         result = job.reading.batches.then(
             lambda batches: job.finish(*job.reading.ratings(batches)),
             keyed_schema | whole_schema,
@@ -142,8 +142,8 @@ class Source(Generic[Frame]):
 
     def evaluate(self, compute: Callable[[Ratings], _Result], detail: Detail) -> _Result:
         """Read the data now."""
-        reading = self._reading(detail)
+        reading = self._reading(detail, must_merge=True)
         return self.threads.map(compute, reading.ratings(reading.batches.collect()))[0]
 
-    def _reading(self, detail: Detail) -> Reading:
-        return Reading(self.frame, [Item(self.columns, self.scale)], detail, self.threads, self.merges_few)
+    def _reading(self, detail: Detail, *, must_merge: bool) -> Reading:
+        return Reading(self.frame, [Item(self.columns, self.scale)], detail, self.threads, must_merge)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import distinct, factorize, is_compact, pack
+from polars_agrel._arrays.keys import distinct, factorize, is_compact, pack, sort_order
 from polars_agrel._arrays.segments import Array
 
 _SAMPLE = 1024
@@ -99,8 +99,12 @@ def _number_by_hash(values: pl.Series) -> tuple[Array, Array]:
         return ids.view(np.int64), examples
     unseen, ids = np.flatnonzero(ids >= len(examples)), ids.view(np.int64)
     new_ids, new_examples = factorize(hashed[unseen])
-    ids[unseen] = len(examples) + new_ids
-    return ids, np.concatenate((examples, unseen[new_examples]))
+    # In the order of their rows, many texts are later read straight through.
+    order = sort_order(new_examples)
+    number = np.empty_like(order)
+    number[order] = np.arange(len(examples), len(examples) + len(order))
+    ids[unseen] = number.take(new_ids)
+    return ids, np.concatenate((examples, unseen[new_examples[order]]))
 
 
 def _encode_integers(values: pl.Series) -> Encoded | None:

@@ -31,6 +31,7 @@ from polars_agrel._reduction.units import Units
 PARTS_PER_MERGE = 16
 LEAST_UNITS_PER_CLUSTER = 32
 FEW_UNITS = 200
+_HARDLY_FEWER = 0.99
 
 
 class Gathered(NamedTuple):
@@ -46,8 +47,8 @@ class Gathering:
     detail: Detail
     has_raters: bool
     threads: Threads
-    merges_few: bool = True
-    """Merging a few subjects saves no time, but it makes resamples independent of how ids are ordered."""
+    must_merge: bool
+    """Even where that saves no time, so that resamples do not depend on the order of the subjects."""
 
     def run(self, batches: list[Rows]) -> list[Gathered]:
         """For each item. The rows are sorted once for all of them. A long list of `batches` is emptied."""
@@ -89,16 +90,23 @@ class Gathering:
 
     def _merged(self, parts: Sequence[Gathered]) -> Gathered:
         units, roster, duplicates = _joined(parts)
-        return Gathered(self._compress(units), distinct_pairs(*roster), duplicates)
+        # Where hardly any merged within their parts, few would across them.
+        is_futile = not self.must_merge and len(units.size) > _HARDLY_FEWER * units.frequency.sum()
+        return Gathered(
+            self._in_order(units) if is_futile else self._compress(units), distinct_pairs(*roster), duplicates
+        )
 
     def _compress(self, units: Units) -> Units:
         if self.detail in (Detail.COUNTS, Detail.RATERS, Detail.UNRATED_ROWS) and self._merges(units):
             return units.merged(by_rater=self.detail is not Detail.COUNTS)
+        return self._in_order(units)
+
+    def _in_order(self, units: Units) -> Units:
         key = pack(units.group, units.origin) if self.detail is Detail.SUBJECT_IDS else units.group
         return units if is_sorted(key) else units.take(sort_order(key))
 
     def _merges(self, units: Units) -> bool:
-        if not self.merges_few and len(units.size) < FEW_UNITS:
+        if not self.must_merge and len(units.size) < FEW_UNITS:
             return False
         # Units merge only within a cluster, so small clusters leave little to gain.
         n_clusters = 0 if units.cluster is None else len(factorize(units.cluster)[1])

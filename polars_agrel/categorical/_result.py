@@ -60,7 +60,7 @@ def coefficient_result(
     allowed = INTERVALS if model.corrects_for_chance else PROPORTION_INTERVALS
     interval = Interval.choose(ci, confidence_level, n_resamples, rng, allowed, design)
     measure = Measure.choose(source, model, weights, level, design=design, **choices)
-    detail, source.merges_few = measure.detail, not interval.is_quick
+    detail = measure.detail
     is_continuous = level == "interval" and source.scale.declared is None and source.scale.dtype == pl.Float64
     # The other designs and the bootstrap need to know which subjects are alike.
     if is_continuous and interval.is_quick and replace(design, population=None) == PLAIN:
