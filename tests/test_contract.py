@@ -243,6 +243,14 @@ def test_group_keys_keep_their_dtype_and_sort_as_polars_does(run, dtype):
     assert_same(result.select("flag", "site"), frame.select("flag", "site").unique().sort("flag", "site"))
 
 
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.Enum(["c", "a", "b"]), pl.String])
+def test_subject_ids_keep_their_dtype_and_sort_as_polars_does(run, dtype):
+    frame = long(["xy", "xx", "yy"]).with_columns(subject=pl.Series(list("bbccaa"), dtype=dtype))
+    assert_same(
+        run(frame, "subject_summary").select("subject"), frame.select("subject").unique().sort("subject")
+    )
+
+
 def test_the_frame_is_not_changed_or_kept_alive():
     frame = STUDY.with_columns(pl.col("rating").cast(pl.Float64), pl.col("subject").cast(pl.Int32) + 5)
     before, reference = frame.rows(), weakref.ref(frame)

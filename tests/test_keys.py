@@ -9,6 +9,7 @@ import pytest
 import polars_agrel as agrel
 from polars_agrel._arrays import keys
 from polars_agrel._arrays.segments import Segments
+from polars_agrel._base.results import gather
 from polars_agrel._reduction.encoding import encode, translate
 from polars_agrel._reduction.partition import Partition
 from polars_agrel._reduction.rows import Rows
@@ -47,6 +48,9 @@ def test_runs(lengths):
         (pl.UInt8, [100, 227, 228]),
         (pl.Int16, list(range(-64, 64))),
         (pl.Int64, list(range(128))),
+        (pl.Int64, [1022, 1023, 1024]),
+        (pl.Int64, [-1, 0, 1]),
+        (pl.Int32, [1, 2, 3]),
         (pl.Int16, list(range(0, 256, 2))),
         (pl.Int64, [-(2**63), 2 - 2**63]),
         (pl.Int64, [-(2**63), 2**63 - 1]),
@@ -61,6 +65,12 @@ def test_integers_are_encoded_in_order(dtype, choices, in_runs, nulls):
     (dictionary,), codes = encode([values])
     assert dictionary.equals(values.unique().sort(), check_dtypes=True)
     assert dictionary[codes.astype(np.int64)].equals(values)
+
+
+@pytest.mark.parametrize("values", [[5, -3], [2**62 + 1, None], ["a", None]])
+def test_many_rows_are_gathered_as_polars_does(values):
+    series, rows = pl.Series(values), np.arange(30_000) % 3 // 2
+    assert gather(series, rows).equals(series[rows], check_dtypes=True)
 
 
 @pytest.mark.parametrize("table", [[0, 1, 2], [-1, 0, 1], [125, 126, 127], [0, 2, 1]])

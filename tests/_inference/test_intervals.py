@@ -24,6 +24,8 @@ from scipy import stats
 
 import polars_agrel as agrel
 from polars_agrel._base import progress
+from polars_agrel._inference import bootstrap
+from polars_agrel._reduction import gathering, partition, threads
 
 LIMITS = ("estimate", "ci_lower", "ci_upper")
 
@@ -290,6 +292,44 @@ def test_a_groups_draws_are_its_own(name):
     for site in (0, frame["site"].max()):
         alone = getattr(frame.filter(site=site).reverse().lazy().agrel, name)(**options).collect()
         assert_same(alone, everything.filter(site=site))
+
+
+@pytest.mark.parametrize("ci", ["bootstrap", "adjusted"])
+@pytest.mark.parametrize(("n_subjects", "pool"), [(70, None), (3000, 40)])
+def test_a_few_subjects_or_a_crowd_give_one_answer_however_they_are_read(n_subjects, pool, ci, monkeypatch):
+    """Merging these subjects saves no time, but the bootstrap's draws depend on it."""
+    frame = agrel.datasets.simulate(
+        n_sites=2, n_subjects=n_subjects, n_raters=4 if pool else 2, rater_pool=pool, rng=0
+    )
+    twins = frame.head(40).with_columns(pl.col("subject") + 8 * n_subjects)
+    frame = pl.concat([frame, twins]).with_columns(site=pl.col("subject") % 8 == 0)
+    call = partial(agrel.conger_kappa, by="site", ci=ci, n_resamples=20, rng=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(gathering, "FEW_UNITS", 0)
+        want = call(frame)
+    for module in (gathering, partition):
+        monkeypatch.setattr(module, "ROWS_PER_PART", 2000)
+    monkeypatch.setattr(threads, "RATINGS_PER_BLOCK", 2000)
+    monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
+    assert_same(call(frame), want)
+
+
+def test_groups_that_are_resampled_apart_keep_their_own_scales():
+    frame = pl.concat(random_design(n, scale=range(n)).with_columns(site=n) for n in (2, 3, 5))
+    call = partial(agrel.brennan_prediger, by="site", categories="per_group", ci="bootstrap", rng=0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bootstrap, "_ROWS_PER_BLOCK", 1)
+        apart = call(frame)
+    assert_same(apart, call(frame))
+
+
+@pytest.mark.parametrize("n_categories", [12, 13, 14])
+def test_a_groups_pseudo_subjects_do_not_depend_on_another_groups_categories(n_categories):
+    frame = pl.concat(
+        random_design(0, n=150, scale=range(n)).with_columns(site=n) for n in (n_categories, 20)
+    )
+    call = partial(agrel.fleiss_kappa, by="site", categories=range(20))
+    assert_same(call(frame.filter(site=n_categories)), call(frame).head(1))
 
 
 def test_an_unseeded_query_repeats_itself_and_seeds_differ(diagnoses):

@@ -4,7 +4,7 @@ import krippendorff
 import numpy as np
 import polars as pl
 import pytest
-from helpers import assert_close, assert_same, designs, random_measurements
+from helpers import assert_close, assert_same, designs, long, random_measurements
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,6 +36,13 @@ def test_long_scales_offsets_and_a_distant_subject(run, offset, far):
     options = {"level": "interval", "by": "site", "population": 500, "missing": []}
     result = run(whole.cast({"rating": pl.Float64}), "krippendorff_alpha", **options)
     assert_same(result, whole.agrel.krippendorff_alpha(**options), 1e-7)
+
+
+def test_the_largest_error_is_between_ratings_that_differ(monkeypatch):
+    monkeypatch.setattr(_moments, "_FEW_VALUES", 0)
+    frame = long([[10 * n, 10 * n + 1, 10 * n + 2] for n in range(60)] + [[300, 300, 380]])
+    result = frame.cast({"rating": pl.Float64}).agrel.krippendorff_alpha(level="interval")
+    assert_same(result, frame.agrel.krippendorff_alpha(level="interval"))
 
 
 def test_the_peer_agrees():
