@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.keys import factorize, pack, sort_order
 from polars_agrel._arrays.laplacian import Network
 from polars_agrel._arrays.segments import Array, Segments, sparse, sparse_rows
 from polars_agrel._base import size_limits
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # With at least this share of the possible ratings present, a dense product is quicker and not much larger.
 _DENSE_FROM_ONE_IN = 6
+# Up to so many ratings of an absorbed level, counting their pairs is quicker than a sparse product.
+_MOST_COUNTED = 16
 
 
 class Crossed:
@@ -65,15 +67,37 @@ class Crossed:
     def _together(self) -> csr_array:
         """For each cell, how many of its absorbed levels also have each kept level."""
         absorbed, kept, ones = self.by_absorbed, self.by_kept, np.ones(len(self.value))
-        members = sparse(ones, self.by_cell.ids, absorbed.ids, (self.by_cell.n, absorbed.n))
-        width = int(self.kept.lengths.max())
-        if absorbed.n * width > _DENSE_FROM_ONE_IN * len(ones):
-            return members @ sparse(ones, absorbed.ids, kept.ids, (absorbed.n, kept.n))
-        present = np.zeros((absorbed.n, width))
-        present[absorbed.ids, self.kept.positions[kept.ids]] = 1
+        width, n_pairs = int(self.kept.lengths.max()), int((self.size**2).sum())
+        is_sparse = absorbed.n * width > _DENSE_FROM_ONE_IN * len(ones)
+        if is_sparse and 2 * self.by_cell.n * width <= n_pairs <= _MOST_COUNTED * len(ones):
+            counts = self._counted_pairs(width)
+        else:
+            members = sparse(ones, self.by_cell.ids, absorbed.ids, (self.by_cell.n, absorbed.n))
+            if is_sparse:
+                return members @ sparse(ones, absorbed.ids, kept.ids, (absorbed.n, kept.n))
+            present = np.zeros((absorbed.n, width))
+            present[absorbed.ids, self.kept.positions[kept.ids]] = 1
+            counts = members @ present
         entries, columns = self.kept.items_of(self.kept.ids[self.cell_level])
-        counts = (members @ present)[np.arange(width) < entries.lengths[:, None]]
-        return sparse_rows(counts, columns, entries.lengths, kept.n)
+        return sparse_rows(
+            counts[np.arange(width) < entries.lengths[:, None]], columns, entries.lengths, kept.n
+        )
+
+    def _counted_pairs(self, width: int) -> Array:
+        """In a large crowd, a product would fetch each absorbed level from a different place in memory."""
+        order = sort_order(self.by_absorbed.ids)
+        row, column = (
+            self.by_cell.ids.take(order) * width,
+            self.kept.positions.take(self.by_kept.ids.take(order)),
+        )
+        counts = np.bincount(row + column, minlength=self.by_cell.n * width)
+        n_later = self.size.cumsum().repeat(self.size) - np.arange(len(order)) - 1
+        first = np.arange(len(order))
+        for gap in range(1, self.size.max()):
+            first = first[n_later.take(first) >= gap]
+            np.add.at(counts, row.take(first) + column[gap:].take(first), 1)
+            np.add.at(counts, row[gap:].take(first) + column.take(first), 1)
+        return counts.reshape(-1, width).astype(float)
 
     def _within_absorbed(self, values: Array) -> Array:
         return values - self.by_absorbed.mean(values)[self.by_absorbed.ids]

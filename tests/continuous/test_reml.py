@@ -9,7 +9,9 @@ from scipy import linalg, optimize
 
 from polars_agrel import datasets
 from polars_agrel._arrays import cholesky, elimination
+from polars_agrel._arrays.segments import Segments
 from polars_agrel.continuous import _newton as newton
+from polars_agrel.continuous._crossed import Crossed
 
 TWO_PEAKS = [
     [[-1.4, -1.6, None], [None, None, -5.0], [-0.2, 0.3, 2.2]],
@@ -198,3 +200,24 @@ def test_a_search_from_near_the_fit_takes_three_sets_of_differences(error):
     found = newton.minimise(deviance, (1 + ratio) * error - 1, np.full(3, 300))
     assert_close(newton.from_search_scale(found.point) / ratio, np.ones((3, 2)), 2e-6)
     assert len(points) <= 6 + 3 + 3
+
+
+@pytest.mark.parametrize(
+    ("n_subjects", "pool"), [(30, 6), (30, 40), (3000, 30)], ids=["dense", "sparse", "counted"]
+)
+@pytest.mark.parametrize("swap", [False, True])
+def test_who_rated_together_is_counted_right_in_every_way(n_subjects, pool, swap):
+    random = np.random.default_rng(0)
+    is_rated = random.random((2, n_subjects, pool)).argsort(axis=2) < random.integers(
+        1, 5, (2, n_subjects, 1)
+    )
+    site, many, few = (is_rated.swapaxes(1, 2) if swap else is_rated).nonzero()
+    subject, rater = site * 10_000 + many, site * 10_000 + few
+    design = Crossed(Segments(site, 2), subject, rater, random.normal(size=len(site)), np.full(2, swap))
+    of_cell, of_kept = (
+        np.histogram2d(
+            levels.ids, design.by_absorbed.ids, (range(levels.n + 1), range(design.by_absorbed.n + 1))
+        )[0]
+        for levels in (design.by_cell, design.by_kept)
+    )
+    assert (design.together.toarray() == of_cell @ of_kept.T).all()
