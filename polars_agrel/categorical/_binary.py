@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.keys import count_pairs, factorize, pack
+from polars_agrel._arrays.keys import count_pairs, distinct, factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import NO_PAIRS, Table, take
@@ -65,7 +65,7 @@ def _shares(ratings: Ratings, rows: CategoryRows, cluster: Array, frequency: Arr
     unit, category, held = count_pairs(units.rows.ids, units.value)
     row = rows.groups.starts[units.group[unit]] + ratings.scales.position(units.group[unit], category)
     kind, examples = factorize(pack(units.group, cluster, units.size))
-    kinds, used = Segments(units.group[examples], ratings.n_groups), np.unique(row)
+    kinds, used = Segments(units.group[examples], ratings.n_groups), distinct(row, rows.groups.n_items)
     size_limits.PAIRS.check(
         kinds.lengths[rows.groups.ids[used]].sum(), "each category in each cluster", "merge rare categories"
     )

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from polars_agrel._arrays.keys import factorize, pack
+from polars_agrel._arrays.keys import distinct, factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.errors import AgrelError, require_choice
 from polars_agrel._base.results import (
@@ -198,7 +198,7 @@ class Measure:
             return None
         if design.random_raters:
             # A rater who shares no subject takes no part.
-            member = np.unique(ratings.roster_entries(ratings.units.paired))
+            member = distinct(ratings.roster_entries(ratings.units.paired), len(ratings.roster[0]))
             group, rater = (values[member] for values in ratings.roster)
             raters = RaterDeletions.of(
                 Segments(group, ratings.n_groups), rater, self.without_each_rater(ratings)[member]

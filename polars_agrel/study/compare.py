@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from polars_agrel._arrays.keys import distinct
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, listed
 from polars_agrel._base.results import ESTIMATE, GROUP, NOTE, Table, floats, notes
@@ -154,7 +155,7 @@ def _codes(ratings: Ratings, between: str, pair: tuple[Any, Any] | None) -> list
         return [len(ratings.occasions)] * 2
     if pair is not None:
         return look_up("groups", pair, ratings.occasions)
-    codes = np.unique(ratings.units.occasion)
+    codes = distinct(ratings.units.occasion, len(ratings.occasions))
     if len(codes) != 2:
         raise AgrelError(
             f"column {between!r} holds {listed(ratings.occasions[codes])}; choose two with `groups=`"
