@@ -18,7 +18,7 @@ from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, p
 from polars_agrel.continuous._interaction_sums import InteractionSums, Products
 from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale, minimise
-from polars_agrel.continuous._reml import effects_and_bases, has_far_panels
+from polars_agrel.continuous._reml import Sizes, effects_and_bases, has_far_panels
 
 # In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
 _FEW_DEGREES = 12
@@ -29,16 +29,11 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
 
     `design` holds the cells' means, and `size` their numbers of readings.
     """
-    n, components = design.groups.lengths, design.network.n_components
-    levels = np.column_stack((design.absorbed.lengths, design.kept.lengths))
-    df, interaction_df = levels - components[:, None], n - levels.sum(axis=1) + components
-    per_level, per_cell = n[:, None] / levels, n / design.groups.sum(1 / size)
+    sizes, per_cell = Sizes.of(design), design.groups.lengths / design.groups.sum(1 / size)
     # The analysis of unweighted means starts the search.
     error = within.mean_sq / per_cell
-    of_cell = np.maximum(design.residual / interaction_df, error)
-    f = np.column_stack(design.adjusted_sums) / df / of_cell[:, None]
-    guess = np.column_stack(((f - 1) * df / (n[:, None] - levels[:, ::-1]) * per_level, of_cell / error - 1))
-    least_df = np.minimum(df[:, 0], interaction_df)
+    of_cell = np.maximum(design.residual / sizes.residual_df, error)
+    guess = np.column_stack((sizes.first_ratios(design, of_cell), of_cell / error - 1))
 
     effect, base = effects_and_bases(design)
     variances, failed = np.full((4, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
@@ -49,11 +44,11 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
                 InteractionSums(design, matrices, size, base),
                 matrices.by_place(effect[matrices.nodes]),
                 Term(within.sum_sq[stack], within.df[stack]),
-                (per_level[stack], per_cell[stack]),
-                components[stack] > 1,
+                (sizes.per_level[stack], per_cell[stack]),
+                design.network.n_components[stack] > 1,
                 bar.update,
             )
-            best = minimise(likelihood.deviance, guess[stack], least_df[stack], _FEW_DEGREES)
+            best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack], _FEW_DEGREES)
             variances[:, stack] = likelihood.variances(best.point)
             failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
             bar.update(len(stack))

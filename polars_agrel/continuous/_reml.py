@@ -32,30 +32,49 @@ class _Sums(NamedTuple):
     residual: Array
 
 
+class Sizes(NamedTuple):
+    """For each group. The first three have a column for the absorbed factor and one for the kept."""
+
+    levels: Array
+    per_level: Array
+    df: Array
+    residual_df: Array
+
+    @classmethod
+    def of(cls, design: Crossed) -> Sizes:
+        n, components = design.groups.lengths, design.network.n_components
+        levels = np.column_stack((design.absorbed.lengths, design.kept.lengths))
+        return cls(
+            levels, n[:, None] / levels, levels - components[:, None], n - levels.sum(axis=1) + components
+        )
+
+    @property
+    def least_df(self) -> Array:
+        return np.minimum(self.df[:, 0], self.residual_df)
+
+    def first_ratios(self, design: Crossed, error: Array) -> Array:
+        """Each variance ratio times the ratings per level, by Henderson's method 3, to start the search."""
+        f = np.column_stack(design.adjusted_sums) / self.df / error[:, None]
+        return (f - 1) * self.df / (design.groups.lengths[:, None] - self.levels[:, ::-1]) * self.per_level
+
+
 def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     """The variances of subjects, raters and the residual, NaN unless wanted; and where the search failed."""
-    sums = _sums(design)
-    n, components = design.groups.lengths, design.network.n_components
-    levels = np.column_stack((design.absorbed.lengths, design.kept.lengths))
-    df, residual_df = levels - components[:, None], n - levels.sum(axis=1) + components
-    # The search is over each variance ratio times the ratings per level. Henderson's method 3 starts it.
-    per_level = n[:, None] / levels
-    f = np.column_stack(design.adjusted_sums) / df / (sums.residual / residual_df)[:, None]
-    guess = (f - 1) * df / (n[:, None] - levels[:, ::-1]) * per_level
-    least_df = np.minimum(df[:, 0], residual_df)
+    sums, sizes = _sums(design), Sizes.of(design)
+    guess = sizes.first_ratios(design, sums.residual / sizes.residual_df)
 
     variances, failed = np.full((3, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
     with progress("REML", total=int(wanted.sum())) as bar:
         for matrices in design.network.matrices(wanted):
             stack = matrices.groups
-            likelihood = _Likelihood(design, sums, matrices, per_level[stack], bar.update)
-            best = minimise(likelihood.deviance, guess[stack], least_df[stack])
+            likelihood = _Likelihood(design, sums, matrices, sizes.per_level[stack], bar.update)
+            best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack])
             variances[:, stack], is_unsure = likelihood.variances(best.point)
             failed[stack] = ~best.converged | is_unsure
             likelihood.advance(1)
     # Where the floor stood in, the effects are as good as fixed, and the residual is that of least squares.
     variances[2] = np.where(
-        wanted & (sums.residual > design.residual), design.residual / residual_df, variances[2]
+        wanted & (sums.residual > design.residual), design.residual / sizes.residual_df, variances[2]
     )
     return design.unswapped(*variances), failed | (wanted & has_far_panels(design))
 
