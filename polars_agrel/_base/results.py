@@ -22,7 +22,6 @@ ONE_SUBJECT = "only one subject was rated twice"
 _SHORT_TABLE = 12
 _NO_NOTE = pl.Series([None], dtype=pl.String)
 _MANY_ROWS = 20_000
-_PLAIN_INTEGERS = (pl.Int64, pl.Int32, pl.UInt64, pl.UInt32)
 
 
 def floats(*names: str) -> dict[str, Any]:
@@ -92,14 +91,11 @@ def gather(values: Any, rows: Array) -> Any:
     """`values[rows]` for an array or a Series, by the way that is quickest for millions of rows."""
     if not isinstance(values, pl.Series):
         return values.take(rows)
-    if len(rows) >= _MANY_ROWS and values.dtype in _PLAIN_INTEGERS and not values.has_nulls():
-        # NumPy asks the system for large pages, and filling new small ones takes longer than the work.
-        return pl.Series(values.to_numpy()[rows])
     index = pl.Series(rows.astype(np.uint32, copy=False))
     if len(rows) < _MANY_ROWS or values.dtype != pl.String or not values.has_nulls():
         return values[index]
     # Polars takes several times as long where there are nulls, so they are put back afterwards.
-    is_present = pl.Series(values.is_not_null().to_numpy().take(rows))
+    is_present = values.is_not_null()[index]
     return values.fill_null("")[index].zip_with(is_present, _NO_NOTE)
 
 
