@@ -77,7 +77,9 @@ class Units:
 
     def where(self, keep: Array) -> Units:
         """Only these ratings, and only the units that still have one."""
-        size = sum_runs(keep.astype(np.int32), self.starts).astype(np.int64) if len(keep) else self.size
+        if keep.all():
+            return self
+        size = sum_runs(keep.astype(np.int32), self.starts).astype(np.int64)
         left = np.flatnonzero(size)
         return self._with(left, size[left], np.flatnonzero(keep))
 

@@ -104,7 +104,7 @@ class Judging:
             ratings.labels, ratings.is_declared, use_group, use_category, ratings.n_groups
         )
         judged = ratings.with_units(units.numbered().where(is_judged))
-        rows = judged.units.take(np.flatnonzero(has_truth[judged.units.origin]))
+        rows = judged.units.where(has_truth[judged.units.origin].repeat(judged.units.size))
         true = known[rows.origin].repeat(rows.size)
         return cls(
             Answers(judged.roster_entries(rows), true, rows.value, rows.row_frequency), scales, judged.roster
