@@ -27,7 +27,7 @@ _SHORT_MOVE = 0.25
 # That is trusted for as long as each move is this much shorter than the last.
 _LEAST_SHRINKAGE = 3
 # An updated curvature is out by about the last move, and by this much across it.
-_LEAST_DRIFT = 0.03
+_LEAST_DRIFT = 0.05
 _LEAST_CURVATURE = 0.1
 _FORWARD_STEP = 1e-5
 _NEGLIGIBLE_GAIN = 1e-5
