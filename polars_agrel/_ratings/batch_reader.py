@@ -54,21 +54,21 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
         reject_repeated_header(rows, item, [*found, (item.rating, values)])
 
     runs, written = Runs.of(unnamed(rows, columns.subject))
+    if keep_ids and len(text_slices(written)) == 1:
+        # Kept ids are read many times, so short ones are worth a copy that lies together in memory.
+        written = [PackedTexts.of(own).texts if own.dtype == pl.String else own for own in written]
     slices = [
         _Ids.read(part, columns, hashed=not keep_ids) for part in text_slices(list(map(_plain_ids, written)))
     ]
-    words, copied, tidied, _ = slices[0]
+    words, tidied, _ = slices[0]
     if len(slices) > 1:
         words = [np.concatenate(word) for word in zip(*(part.words for part in slices), strict=True)]
         tidied = [pl.concat(values) for values in zip(*(part.tidied for part in slices), strict=True)]
-        copied = [pl.concat(values) for values in zip(*(part.copied for part in slices), strict=True)]
     ids = dict(zip(columns.subject, tidied, strict=True))
     styles = {name: IdStyle.of_slices([part.styles[name] for part in slices]) for name in slices[0].styles}
     blanks = {name: _blanks(values, styles.get(name)) for name, values in ids.items()}
     if keep_ids:
-        dictionary, codes = _encode(
-            [copy if own.dtype == pl.String else own for own, copy in zip(written, copied, strict=True)]
-        )
+        dictionary, codes = _encode(written)
         coded["subject"] = Encoded(dictionary, runs.spread(codes))
     return Batch(
         runs,
@@ -83,24 +83,21 @@ def read_batch(rows: pl.DataFrame, items: list[Columns], *, keep_ids: bool, meas
 
 class _Ids(NamedTuple):
     words: list[Array]
-    copied: list[pl.Series]
-    """As written, but text lies together in memory."""
     tidied: list[pl.Series]
     styles: dict[str, IdStyle]
 
     @classmethod
     def read(cls, written: list[pl.Series], columns: Columns, *, hashed: bool) -> _Ids:
-        copied, tidied, to_hash, styles = list(written), list(written), list(written), {}
+        tidied, to_hash, styles = list(written), list(written), {}
         for place, (name, values) in enumerate(zip(columns.subject, written, strict=True)):
             if values.dtype == pl.String:
                 packed = PackedTexts.of(values)
-                copied[place] = packed.texts
                 if (texts := tidy_all(packed.texts, packed)) is not packed.texts:
                     tidied[place], packed = texts, PackedTexts.of(texts)
                 to_hash[place] = texts
                 if is_free_text(columns.schema[name]):
                     styles[name] = IdStyle.of(packed)
-        return cls(words_of(to_hash) if hashed else [], copied, tidied, styles)
+        return cls(words_of(to_hash) if hashed else [], tidied, styles)
 
 
 def tidy_ids(ids: pl.Series) -> pl.Series:

@@ -140,7 +140,7 @@ def _bend(point: Array, move: Array, is_sound: Array) -> Array:
 
 def _unbent(move: Array, bend: Array) -> Array:
     """From a move on the straight scale to one on the search scale."""
-    return np.where(bend == 0, move, np.log1p(np.maximum(bend * move, -0.5)) / bend)
+    return np.divide(np.log1p(np.maximum(bend * move, -0.5)), bend, out=move.copy(), where=bend != 0)
 
 
 def _line_search(
