@@ -188,7 +188,7 @@ def test_ratings_without_error_give_the_subjects_variance():
 
 
 @pytest.mark.parametrize("error", [0.9, 1.1])
-def test_a_search_from_near_the_fit_takes_three_sets_of_differences(error):
+def test_the_straight_scale_shortens_the_search(error, monkeypatch):
     """Each mean square's own deviance is least where its expectation equals it."""
     ratio, points = np.array([[0.5, 30], [2, 1e4], [0.3, 1]]), []
 
@@ -197,9 +197,15 @@ def test_a_search_from_near_the_fit_takes_three_sets_of_differences(error):
         expected = 1 + newton.from_search_scale(point)
         return 300 * (np.log(expected) + (1 + ratio) / expected).sum(axis=1)
 
-    found = newton.minimise(deviance, (1 + ratio) * error - 1, np.full(3, 300))
-    assert_close(newton.from_search_scale(found.point) / ratio, np.ones((3, 2)), 2e-6)
-    assert len(points) <= 6 + 3 + 3
+    def n_steps():
+        points.clear()
+        found = newton.minimise(deviance, (1 + ratio) * error - 1, np.full(3, 300))
+        assert_close(newton.from_search_scale(found.point) / ratio, np.ones((3, 2)), 2e-6)
+        return len(points)
+
+    straight = n_steps()
+    monkeypatch.setattr(newton, "_bend", lambda point, *_: 0 * point)
+    assert straight < n_steps()
 
 
 @pytest.mark.parametrize(
