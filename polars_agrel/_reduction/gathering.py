@@ -56,10 +56,7 @@ class Gathering:
             items = self._gather(Rows.concatenate(batches))
         else:
             items = self._gather_in_parts(batches)
-        for units, _, _ in items:
-            if units.cluster is not None:
-                units.cluster = factorize(units.cluster)[0]
-        return items
+        return _with_numbered_clusters(items, np.int64)
 
     def _gather_in_parts(self, batches: list[Rows]) -> list[Gathered]:
         partition = Partition.choose(batches)
@@ -74,7 +71,8 @@ class Gathering:
 
         parts = range(partition.n_parts)
         if partition.key == "group":
-            gathered = self.threads.map(gather, parts)
+            # A part holds whole clusters, whose codes take half the room of their hashes.
+            gathered = self.threads.map(lambda part: _with_numbered_clusters(gather(part), np.int32), parts)
             split.clear()
             return [_joined(item) for item in zip(*gathered, strict=True)]
         done: list[list[Gathered]] = []
@@ -124,7 +122,9 @@ class Gathering:
             rows.group.take(firsts).astype(np.int64),
             np.ones(len(starts)),
             run_lengths(starts, len(voter)),
-            rows.subject.take(firsts),
+            rows.subject.take(firsts)
+            if self.detail is Detail.SUBJECT_IDS
+            else np.zeros(len(starts), np.int8),
             ordering.apply(rows.rater),
             occasion=None if rows.occasion is None else ordering.apply(rows.occasion),
             cluster=None if rows.cluster is None else rows.cluster.take(firsts),
@@ -156,6 +156,13 @@ class Gathering:
             return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)
 
         return [gather(*item) for item in zip_longest(rows.values, rows.truths)]
+
+
+def _with_numbered_clusters(items: list[Gathered], dtype: type) -> list[Gathered]:
+    for units, _, _ in items:
+        if units.cluster is not None:
+            units.cluster = factorize(units.cluster)[0].astype(dtype, copy=False)
+    return items
 
 
 def _joined(parts: Sequence[Gathered]) -> Gathered:

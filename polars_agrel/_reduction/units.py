@@ -25,7 +25,7 @@ class Units:
     frequency: Array
     size: Array
     origin: Array
-    """The subject's code or, after `numbered`, the unit that this one came from."""
+    """The subject's code, if ids are kept; or, after `numbered`, the unit that this one came from."""
     # For each rating
     rater: Array
     value: Array
