@@ -121,7 +121,7 @@ class Interval:
 
     def _from_deletions(self, statistic: Statistic) -> Bounds:
         default, se = side_by_side(
-            len(statistic.frequency),
+            0 if statistic.shares_deletions else len(statistic.frequency),
             lambda: statistic.default_interval() if self.method == "adjusted" else None,
             lambda: linearised_error(statistic) if self.method == "wald" else jackknife_error(statistic),
         )

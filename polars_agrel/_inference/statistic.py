@@ -61,6 +61,8 @@ class Statistic(ABC):
     strata: Array | None = None
     """0 or 1 for each row, where a group's subjects are two independent samples."""
     allowance: Allowance | None = None
+    shares_deletions = False
+    """Whether the default interval reuses the work of `changes`, so that two threads would do it twice."""
 
     @cached_property
     def estimate(self) -> Array:

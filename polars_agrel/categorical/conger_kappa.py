@@ -70,6 +70,7 @@ def conger_kappa(
 class Conger(Coefficient, name="conger_kappa"):
     title = "Conger's kappa"
     uses_raters = True
+    shares_deletions = True
     uses_unpaired = True
 
     def chance_terms(self, subjects: Profiles) -> Terms:
