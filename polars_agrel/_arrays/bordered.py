@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from polars_agrel._arrays.elimination import Elimination
-from polars_agrel._arrays.keys import is_compact, sorted_with_order
+from polars_agrel._arrays.keys import places_among, sorted_with_order
 from polars_agrel._arrays.segments import Array, Segments
 
 if TYPE_CHECKING:
@@ -70,12 +70,7 @@ class BorderedStack:
         return (other < place) & (place < self.n_places - 1)
 
     def edge_numbers(self, group: Array, place: Array, other: Array) -> Array:
-        key, size = self._key(group, place, other), len(self.groups) * self.n_places**2
-        if not is_compact(key, size):
-            return self._keys.searchsorted(key)
-        number = np.empty(size, np.int64)
-        number[self._keys] = np.arange(len(self._keys))
-        return number.take(key)
+        return places_among(self._keys, self._key(group, place, other), len(self.groups) * self.n_places**2)
 
     def _key(self, group: Array, place: Array, other: Array) -> Array:
         return (group * self.n_places + place) * self.n_places + other

@@ -135,6 +135,13 @@ def is_compact(key: Array, size: int) -> bool:
     return size <= 4 * len(key) + 1024
 
 
+def places_among(listed: Array, key: Array, size: int) -> Array:
+    """Where each key is in a sorted list that holds them all. All are below `size`."""
+    if not is_compact(key, size):
+        return listed.searchsorted(key)
+    return _row_of_each_key(listed, size).take(key)
+
+
 def factorize(key: Array) -> tuple[Array, Array]:
     """Number the distinct keys in order. Returns each row's number, and one row for each number."""
     size = bound(key)

@@ -135,6 +135,10 @@ class Segments:
         """Each item's place within its segment."""
         return np.arange(len(self.ids)) - self.starts[self.ids]
 
+    def n_later(self) -> Array:
+        """For each item, how many follow it in its segment."""
+        return self.per_item(self.starts + self.lengths - 1) - np.arange(self.n_items)
+
     def first(self, values: Array) -> Array:
         """Each segment's first value; of no meaning for an empty segment."""
         return values.take(self.starts, mode="clip") if len(values) else np.zeros(self.n)
@@ -174,7 +178,7 @@ class Segments:
 
     def pairs(self, what: str) -> tuple[Array, Array]:
         """Every two items that share a segment, the earlier one first."""
-        later = self.lengths[self.ids] - 1 - self.positions
+        later = self.n_later()
         size_limits.PAIRS.check(
             later.sum(), what, "leave out the subjects with the most ratings, or use a sample"
         )
@@ -237,7 +241,7 @@ def sparse_rows(values: Array, columns: Array, lengths: Array, width: int) -> cs
 
 
 def pick(values: Array, chosen: Array | slice) -> Array:
-    """`values[chosen]`. For indices, `take` is quicker."""
+    """`values[chosen]` for a slice or for indices, where `take` is quicker. It takes no mask."""
     return values[chosen] if isinstance(chosen, slice) else values.take(chosen)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from polars_agrel._arrays.keys import bound, distinct_pairs, is_compact
+from polars_agrel._arrays.keys import bound, distinct_pairs, places_among
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
 from polars_agrel._base.errors import AgrelError, listed
@@ -109,13 +109,7 @@ class Ratings:
         key, size = (units.group * width).repeat(units.size), self.n_groups * width
         key += units.rater
         listed_keys = self.roster[0] * width + self.roster[1]
-        if len(listed_keys) == size:
-            return key
-        if not is_compact(key, size):
-            return listed_keys.searchsorted(key)
-        entry = np.empty(size, np.int64)
-        entry[listed_keys] = np.arange(len(listed_keys))
-        return entry.take(key)
+        return key if len(listed_keys) == size else places_among(listed_keys, key, size)
 
     def group_keys(self) -> list[tuple[Any, ...]]:
         return list(zip(*(names.to_list() for names in self.groups), strict=True)) if self.groups else [()]

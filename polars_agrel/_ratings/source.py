@@ -11,6 +11,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import GROUP, Schema, Table, frame_of, gather
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
+from polars_agrel._ratings.batch_reader import Batch
 from polars_agrel._ratings.columns import Columns, require_free_names
 from polars_agrel._ratings.dtypes import common_dtype
 from polars_agrel._ratings.model import Ratings
@@ -32,6 +33,9 @@ class Job(NamedTuple):
 
     def finish(self, ratings: Ratings) -> pl.DataFrame:
         return self.reading.threads.map(self.assemble, [ratings])[0]
+
+    def run(self, batches: list[Batch]) -> pl.DataFrame:
+        return self.finish(*self.reading.ratings(batches))
 
 
 class Source(Generic[Frame]):
@@ -132,11 +136,8 @@ class Source(Generic[Frame]):
 
         job = Job(self._reading(detail, must_merge=not in_blocks), assemble)
         if isinstance(self.frame, pl.DataFrame):
-            return job.finish(*job.reading.ratings(job.reading.batches.collect()))
-        result = job.reading.batches.then(
-            lambda batches: job.finish(*job.reading.ratings(batches)),
-            keyed_schema | whole_schema,
-        )
+            return job.run(job.reading.batches.collect())
+        result = job.reading.batches.then(job.run, keyed_schema | whole_schema)
         setattr(result, JOB, job)
         return result
 

@@ -114,7 +114,7 @@ def _encode_integers(values: pl.Series) -> Encoded | None:
         return None
     numbers = (values.fill_null(values.min()) if n_null else values).to_numpy()
     if len(numbers) <= _FEW_LABELS and not n_null and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
-        return Encoded([values], np.arange(len(numbers), dtype=np.int8))
+        return Encoded([values], narrow(np.arange(len(numbers)), len(numbers)))
     least = np.minimum.reduce(numbers)
     size = int(np.maximum.reduce(numbers)) - int(least) + 1
     if not is_compact(numbers, size):

@@ -91,7 +91,7 @@ class Crossed:
             self.kept.positions.take(self.by_kept.ids.take(order)),
         )
         counts = np.bincount(row + column, minlength=self.by_cell.n * width)
-        n_later = self.size.cumsum().repeat(self.size) - np.arange(len(order)) - 1
+        n_later = Segments.of_lengths(self.size).n_later()
         first = np.arange(len(order))
         for gap in range(1, self.size.max()):
             first = first[n_later.take(first) >= gap]

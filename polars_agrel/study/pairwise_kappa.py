@@ -100,7 +100,7 @@ class _Meetings:
         # Ratings are looked up out of order, which is quicker the less room they take.
         self.member = narrow(ratings.roster_entries(units), len(ratings.roster[0]))
         self.frequency = units.row_frequency if units.frequency.max(initial=1) > 1 else None
-        later = units.rows.per_item(units.starts + units.size - 1) - np.arange(len(self.member))
+        later = units.rows.n_later()
         self._later, self._order = narrow(later, bound(units.size)), sort_order(self.member)
         members = Segments(self.member, len(ratings.roster[0]))
         self._raters, costs = Segments.of_lengths(members.lengths), members.sum(later)
