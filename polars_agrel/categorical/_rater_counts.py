@@ -99,12 +99,12 @@ class RaterCounts:
     def without(self, whole: RaterShares, removal: Removal) -> SharesWithout:
         if removal.rows is None and np.all(removal.amount == 1):
             return self._one_subject_less
-        return SharesWithout(whole, removal, self.entries.lost_in(removal))
+        return SharesWithout.of(whole, self.entries, removal)
 
     @cached_property
     def _one_subject_less(self) -> SharesWithout:
         """Kept, because the standard error and the default interval both need it."""
-        return SharesWithout(self.shares, Removal(self.groups, 1.0), self.entries)
+        return SharesWithout.of(self.shares, self.entries, Removal(self.groups, 1.0))
 
 
 @dataclass
