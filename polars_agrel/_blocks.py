@@ -17,7 +17,7 @@ from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._expressions.call import run, with_defaults
 from polars_agrel._ratings.columns import unnamed
-from polars_agrel._ratings.identifiers import read_names, reject_lookalikes
+from polars_agrel._ratings.identifiers import number_names, reject_lookalikes
 
 LEAST_ROWS = 500_000
 _ROW = "\0row"  # a name that no column of a user has
@@ -69,7 +69,7 @@ class Job:
 
     def tidied(self, keys: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
         """Each of the distinct keys as a result shows it, and its group."""
-        shown, group = read_names(unnamed(keys, keys.columns))
+        shown, group = number_names(unnamed(keys, keys.columns))
         for column, names in zip(keys.columns, shown, strict=True):
             reject_lookalikes(column, names)
         return pl.DataFrame(

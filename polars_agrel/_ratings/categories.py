@@ -26,7 +26,7 @@ MOST_FRACTIONAL_LABELS = 100
 
 
 def read_categories(scale: Scale, found: Dictionary) -> Encoded:
-    """The categories in order, and the category or `NOT_RATED` for each distinct value found."""
+    """The categories in order, and the category or `NOT_RATED` for each value that `encode` found."""
     return (_read_sets if scale.kind == "sets" else _read_labels)(scale, found)
 
 
@@ -40,6 +40,8 @@ def is_rated(values: pl.Series, scale: Scale) -> Array:
 
 def _read_labels(scale: Scale, found: Dictionary) -> Encoded:
     values = found[0]
+    if values.dtype.is_integer() and scale.declared is None and not (scale.missing or values.null_count()):
+        return Encoded.unchanged(found)
     if values.dtype == pl.Float32:
         # Through text, so that 0.1 stays 0.1.
         values = values.cast(pl.String).cast(pl.Float64)
@@ -81,9 +83,6 @@ def _match_declared(scale: Scale, values: pl.Series, declared: pl.Series) -> Arr
 
 
 def _read_numbers(scale: Scale, values: pl.Series) -> tuple[pl.Series, Array]:
-    if values.dtype.is_integer() and not (values.null_count() or scale.missing):
-        (labels,), codes = encode([values])
-        return labels, codes
     rated = ~np.isnan(scale.measure(values))
     (labels,), rated_codes = encode([values if rated.all() else values.filter(rated)])
     if scale.kind in ("labels", "classes", "grades") and labels.dtype.is_float():

@@ -19,7 +19,12 @@ _FEW_NAMES = 100
 
 
 def read_names(found: Dictionary) -> Encoded:
-    """Names that differ invisibly are one. Each is shown as spelt, if it has only one spelling."""
+    """From a dictionary by `encode`. Names that differ invisibly are one.
+
+    Each is shown as spelt, if it has only one spelling.
+    """
+    if all(names.dtype.is_integer() for names in found):
+        return Encoded.unchanged(found)
     keys = [comparable(names) for names in found]
     dictionary, codes = encode(keys)
     return Encoded(list(map(_as_spelt, dictionary, keys, found)), codes)

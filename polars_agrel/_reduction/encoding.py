@@ -28,6 +28,11 @@ class Encoded(NamedTuple):
     dictionary: Dictionary
     codes: Array
 
+    @classmethod
+    def unchanged(cls, dictionary: Dictionary) -> Encoded:
+        size = len(dictionary[0])
+        return cls(dictionary, narrow(np.arange(size), size))
+
 
 def narrow(codes: Array, size: int) -> Array:
     """Codes from -1 up to `size`, in the fewest bytes."""
@@ -113,8 +118,6 @@ def _encode_integers(values: pl.Series) -> Encoded | None:
     if not fits_numpy(dtype) or n_null == len(values):
         return None
     numbers = (values.fill_null(values.min()) if n_null else values).to_numpy()
-    if len(numbers) <= _FEW_LABELS and not n_null and not np.count_nonzero(numbers[1:] <= numbers[:-1]):
-        return Encoded([values], narrow(np.arange(len(numbers)), len(numbers)))
     least = np.minimum.reduce(numbers)
     size = int(np.maximum.reduce(numbers)) - int(least) + 1
     if not is_compact(numbers, size):
@@ -139,6 +142,7 @@ def _encode_integers(values: pl.Series) -> Encoded | None:
 
 
 def encode(columns: Sequence[pl.Series], *, in_order: bool = True) -> Encoded:
+    """Columns of integers always come in order, null first."""
     if len(columns) == 1 and (encoded := _encode_integers(columns[0])):
         return encoded
     numbered = [
