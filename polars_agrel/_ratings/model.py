@@ -57,6 +57,8 @@ class GroupScales:
 
     def position(self, group: Array, category: Array) -> Array:
         """A category's place in its group's scale."""
+        if len(self.category) == self.entries.n * len(self.labels):
+            return category
         return self.entries.positions[self.locate(group, category)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -106,6 +107,8 @@ class Gathering:
     def _merges(self, units: Units) -> bool:
         if not self.must_merge and len(units.size) < FEW_UNITS:
             return False
+        if not self.must_merge and self.detail is not Detail.COUNTS and _seem_all_different(units):
+            return False
         # Units merge only within a cluster, so small clusters leave little to gain.
         n_clusters = 0 if units.cluster is None else len(factorize(units.cluster)[1])
         return len(units.size) >= LEAST_UNITS_PER_CLUSTER * n_clusters
@@ -156,6 +159,15 @@ class Gathering:
             return Gathered(self._compress(units.where(holds_rating(units.value))), own_roster, duplicates)
 
         return [gather(*item) for item in zip_longest(rows.values, rows.truths)]
+
+
+def _seem_all_different(units: Units) -> bool:
+    """As in a crowd. If one unit in fifty had a twin, a sample of this size would hold about five pairs."""
+    step = isqrt(len(units.size)) // 16
+    if step < 4:
+        return False
+    sample = units.take(np.arange(0, len(units.size), step))
+    return len(sample.merged(by_rater=True).size) == len(sample.size)
 
 
 def _with_numbered_clusters(items: list[Gathered], dtype: type) -> list[Gathered]:
