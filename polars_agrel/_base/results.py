@@ -91,6 +91,9 @@ def gather(values: Any, rows: Array) -> Any:
     """`values[rows]` for an array or a Series, by the way that is quickest for millions of rows."""
     if not isinstance(values, pl.Series):
         return values.take(rows)
+    if len(rows) >= _MANY_ROWS and values.dtype == pl.Int64 and not values.has_nulls():
+        # NumPy asks the system for memory in larger pages, which are quicker to get.
+        return pl.Series(values.to_numpy()[rows])
     index = pl.Series(rows.astype(np.uint32, copy=False))
     if len(rows) < _MANY_ROWS or values.dtype != pl.String or not values.has_nulls():
         return values[index]
