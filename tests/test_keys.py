@@ -148,6 +148,11 @@ def test_segments_sum_and_spread_as_their_ids_say(lengths, layout):
     assert (segments.lengths == np.bincount(ids, minlength=len(lengths))).all()
     assert (segments.per_item(own) == own[ids]).all()
     assert (segments.ids == ids).all()
+    # Whole numbers, so that every order of adding gives the same.
+    first, second = values.astype(float), random.integers(-9, 9, size=len(ids)).astype(float)
+    assert (segments.dot(first, second) == np.bincount(ids, first * second, len(lengths))).all()
+    assert (segments.less(first, own) == values - own[ids]).all()
+    assert (first == values).all()
 
 
 @pytest.mark.parametrize("n_labels", [3, 5000])

@@ -61,12 +61,25 @@ class Segments:
         np.add.at(totals, self.ids, values.astype(float, copy=False))
         return totals
 
+    def dot(self, first: Array, second: Array) -> Array:
+        """`sum(first * second)`. The products of one long segment are not stored, which takes most time."""
+        if self.n > 1 or self.n_items < _MANY_ITEMS or not first.dtype == second.dtype == float:
+            return self.sum(first * second)
+        cut = self.n_items % _MANY_ITEMS
+        rows = (values[cut:].reshape(-1, _MANY_ITEMS) for values in (first, second))
+        return np.vecdot(*rows).sum(keepdims=True) + first[:cut] @ second[:cut]
+
+    def less(self, values: Array, own: Array) -> Array:
+        """`values - per_item(own)`, in one new array."""
+        each = self.per_item(own)
+        return np.subtract(values, each, out=each if each.flags.writeable else None)
+
     @cached_property
     def _long_runs(self) -> tuple[Array, Array] | None:
         """Where items of one segment follow each other at length: the start and the segment of each run."""
         if len(self.ids) < _LONG_SEGMENT * self.n:
             return None
-        changes = self.ids[1:] != self.ids[:-1]
+        changes = self.ids[1:] != self.ids[:-1] if self.n > 1 else np.zeros(0, bool)
         if _LONG_SEGMENT * int(np.count_nonzero(changes)) > len(changes):
             return None
         starts = np.concatenate(([0], np.flatnonzero(changes) + 1))
@@ -74,7 +87,7 @@ class Segments:
 
     @cached_property
     def _is_sorted(self) -> bool:
-        return not (self.ids[1:] < self.ids[:-1]).any()
+        return self.n == 1 or not (self.ids[1:] < self.ids[:-1]).any()
 
     @cached_property
     def _common_length(self) -> int:

@@ -14,9 +14,9 @@ def covariance(
 ) -> Array:
     """The jackknife covariance of two statistics, from each row's changes. `n` is the total frequency."""
     n = groups.sum(frequency) if n is None else n
-    centred = first - groups.per_item(groups.sum(frequency * first) / n)
-    other = centred if second is first else second - groups.per_item(groups.sum(frequency * second) / n)
-    return (n - 1) / n * groups.sum(frequency * centred * other)
+    centred = first - groups.per_item(groups.dot(frequency, first) / n)
+    other = centred if second is first else second - groups.per_item(groups.dot(frequency, second) / n)
+    return (n - 1) / n * groups.dot(frequency * centred, other)
 
 
 def jackknife_bias(statistic: Statistic) -> Array:

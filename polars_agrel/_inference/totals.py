@@ -61,7 +61,7 @@ class Numbers:
         return self.groups.adder(self.values)
 
     def total(self, frequency: Array) -> Array:
-        return self.groups.sum(frequency * self.values) if frequency.ndim == 1 else self._matrix @ frequency
+        return self.groups.dot(frequency, self.values) if frequency.ndim == 1 else self._matrix @ frequency
 
     def without(self, whole: Array, removal: Removal) -> Array:
         lost = self.values if removal.rows is None else removal.rows @ self.values

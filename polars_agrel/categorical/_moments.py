@@ -58,8 +58,7 @@ def _power_sums(units: Units) -> tuple[Array, Array, Array]:
     Measured so, equal ratings differ by exactly nothing.
     """
     first = units.value.take(units.starts)
-    offsets = first.repeat(units.size)
-    np.subtract(units.value, offsets, out=offsets)
+    offsets = units.rows.less(units.value, first)
     return first, units.rows.sum(offsets), units.rows.sum(np.square(offsets, out=offsets))
 
 

@@ -120,7 +120,7 @@ class Profiles:
         return RaterCounts(self.votes, self.groups, self.frequency, self.slots, self.metric)
 
     def total(self, values: Array) -> Array:
-        return self.groups.sum(self.frequency * values)
+        return self.groups.dot(self.frequency, values)
 
     @cached_property
     def n_subjects(self) -> Array:

@@ -110,7 +110,7 @@ class RemlStep:
         if (has_effects := rater > 0).any():
             values, along = self._less_raters(np.where(has_effects, residual / rater, 1), has_effects)
         mean = units.rows.mean(values)
-        self._deviation, self._mean = values - mean.repeat(units.size), self._centred(mean)
+        self._deviation, self._mean = units.rows.less(values, mean), self._centred(mean)
         self._own = self._terms(units.group, units.size, self._mean, units.rows.sum(self._deviation**2))
         self.terms = self._own | {"along_effects": along}
         self._whole = Totals(lambda name: subjects.sum(self._own[name]), lambda constant: constant)
@@ -135,7 +135,7 @@ class RemlStep:
         """What is left of each value once the mean and its subject's effect are predicted."""
         units = self.layout.units
         mean = units.rows.mean(values)
-        return values - (mean - self._error_share * self._centred(mean)).repeat(units.size)
+        return units.rows.less(values, mean - self._error_share * self._centred(mean))
 
     def _less_raters(self, penalty: Array, has_effects: Array) -> tuple[Array, Array]:
         """The values less the raters' effects, and by what share each subject stretches those effects."""

@@ -43,7 +43,7 @@ def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) ->
 
     paired, is_paired, df = units.paired, units.size > 1, units.size - 1.0
     by_rater = Segments(ratings.roster_entries(paired), len(ratings.roster[0]))
-    error = paired.value - mean[is_paired].repeat(paired.size)
+    error = paired.rows.less(paired.value, mean[is_paired])
     error -= by_rater.mean(error).take(by_rater.ids)
     squares = np.zeros(len(units.size))
     squares[is_paired] = paired.rows.sum(error**2)

@@ -71,15 +71,16 @@ class Layout:
         self.subjects = Segments(units.group, n_groups)
         self.n_subjects, self.n_ratings = self.subjects.lengths, self.subjects.sum(units.size)
         # Measured from the group's first rating, so that a large offset costs no digits.
-        self.origin = self.subjects.first(units.value[units.starts])
-        self.value = units.value - self.origin.repeat(self.n_ratings.astype(np.int64))
-        self.mean = units.rows.mean(self.value)
-        self.deviation = self.value - self.mean.repeat(units.size)
         self._rows = Segments.of_lengths(self.n_ratings.astype(np.int64))
+        self.origin = self._rows.first(units.value)
+        self.value = self._rows.less(units.value, self.origin)
+        self.mean = units.rows.mean(self.value)
+        self.deviation = units.rows.less(self.value, self.mean)
         self._noise = Noise(np.abs(self.origin), self.n_ratings)
 
-        centred = self.mean - (self.subjects.sum(units.size * self.mean) / self.n_ratings)[units.group]
-        between, within = self.subjects.sum(units.size * centred**2), self._rows.sum(self.deviation**2)
+        centred = self.subjects.less(self.mean, self.subjects.sum(units.size * self.mean) / self.n_ratings)
+        between = self.subjects.dot(units.size * centred, centred)
+        within = self._rows.dot(self.deviation, self.deviation)
         self._total = between + within
         self.between = self.term(between, self.n_subjects - 1.0)
         self.within = self.term(within, self.n_ratings - self.n_subjects)
@@ -123,7 +124,8 @@ class Layout:
             nothing = Term(0 * self.n_ratings, 0 * self.n_ratings)
             return TwoWay(nothing, self.within, nothing)
         (by_rater, raters), bias = self.raters, self.rater_offsets
-        residual = self._rows.sum((self.deviation - bias.take(by_rater.ids)) ** 2)
+        errors = by_rater.less(self.deviation, bias)
+        residual = self._rows.dot(errors, errors)
         sums = np.array([self.between.sum_sq, self.n_subjects * raters.sum(bias**2), residual])
         components = np.minimum(self.n_ratings, 1)
         if self.crossed is not None:
