@@ -8,7 +8,7 @@ import numpy as np
 
 from polars_agrel._arrays.elimination import Elimination
 from polars_agrel._arrays.keys import places_among, sorted_with_order
-from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._arrays.segments import Array, Segments, sparse_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,20 +32,17 @@ class BorderedStack:
         """Of each of `nodes`, in an array with a row for each group."""
 
         links = weights[self.nodes]
-        lengths = np.diff(links.indptr)
-        group, node = own.ids.repeat(lengths), self.nodes.repeat(lengths)
-        self.degree = self.by_place(Segments.of_lengths(lengths).sum(links.data * (links.indices != node)))
-        place, other = self.place(group, node), self.place(group, links.indices)
-        edges = np.flatnonzero(self.is_edge(place, other))
-        order, self._keys = sorted_with_order(self._key(group, place, other).take(edges))
-        group, place, other, self.edge_weights = (
-            own.take(edges.take(order)) for own in (group, place, other, links.data)
-        )
-        self.edge_ends = group * n_places + place, group * n_places + other
+        by_node = Segments.of_lengths(np.diff(links.indptr))
+        self.degree = self.by_place(by_node.sum(links.data * (links.indices != by_node.per_item(self.nodes))))
+        _, counts, keys = self._edges_in(links, own.ids, self.nodes)
+        order, self._keys = sorted_with_order(keys)
+        self.edge_weights, row = counts.take(order), self._keys // n_places
+        group = row // n_places
+        self.edge_ends = row, self._keys - (row - group) * n_places
         """In an array with a row for each group."""
 
         width = self._width
-        row, column = group * width + place, group * width + other
+        row, column = (end + group * (width - n_places) for end in self.edge_ends)
         self._in_border = np.tri(BORDER, width, width - BORDER - 1, bool).nonzero()
         first = width * np.arange(len(groups))[:, None]
         self._elimination = Elimination(
@@ -70,7 +67,25 @@ class BorderedStack:
         return (other < place) & (place < self.n_places - 1)
 
     def edge_numbers(self, group: Array, place: Array, other: Array) -> Array:
-        return places_among(self._keys, self._key(group, place, other), len(self.groups) * self.n_places**2)
+        return self._numbers(self._key(group, place, other))
+
+    def by_edge(self, links: csr_array, group: Array, node: Array) -> csr_array:
+        """The same rows, each of which holds links of a node, with a column for each edge."""
+        lengths, counts, keys = self._edges_in(links, group, node)
+        return sparse_rows(counts, self._numbers(keys), lengths, len(self._keys))
+
+    def _edges_in(self, links: csr_array, group: Array, node: Array) -> tuple[Array, Array, Array]:
+        """How many edges each row holds, and their values and keys."""
+        place = self.place(group, node)
+        # A group's nodes are numbered in the order of their places.
+        limit = (node * (place < self.n_places - 1)).repeat(np.diff(links.indptr))
+        edges = np.flatnonzero((links.indices < limit) & (links.data != 0))
+        lengths = np.diff(edges.searchsorted(links.indptr))
+        keys = self._key(group, place, place - node).repeat(lengths) + links.indices.take(edges)
+        return lengths, links.data.take(edges), keys
+
+    def _numbers(self, keys: Array) -> Array:
+        return places_among(self._keys, keys, len(self.groups) * self.n_places**2)
 
     def _key(self, group: Array, place: Array, other: Array) -> Array:
         return (group * self.n_places + place) * self.n_places + other

@@ -158,13 +158,9 @@ class _Likelihood:
         self.advance(0)
 
         # In a crowd few kept levels meet, so only the pairs that do are stored.
-        cell = np.arange(len(cells)).repeat(np.diff(together.indptr))
-        other = matrices.place(group.take(cell), together.indices)
-        edges = np.flatnonzero(matrices.is_edge(place.take(cell), other) & (together.data > 0))
-        cell, counts = cell.take(edges), together.data.take(edges)
-        number = matrices.edge_numbers(group.take(cell), place.take(cell), other.take(edges))
-        per_class = np.bincount(owners.ids.take(cell), minlength=owners.n)
-        self.of_pairs = sparse_rows(counts, number, per_class, len(matrices.edge_weights)).T
+        pairs = matrices.by_edge(together, group, design.cell_level[cells])
+        per_class = np.diff(pairs.indptr[np.append(owners.starts, len(cells))])
+        self.of_pairs = sparse_rows(pairs.data, pairs.indices, per_class, pairs.shape[1]).T
 
     def advance(self, share: float) -> None:
         """The number of steps is not known in advance, so each covers a share of what is left."""
