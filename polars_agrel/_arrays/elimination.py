@@ -66,7 +66,8 @@ class _Cores(NamedTuple):
     def filled(self, values: Array) -> Array:
         cores = np.zeros(self.unknowns.shape + self.unknowns.shape[1:])
         cores.ravel()[self.places] = values.take(self.slots)
-        return cores
+        # LAPACK reads a column at a time.
+        return cores.swapaxes(1, 2)
 
 
 class Elimination:
@@ -144,7 +145,7 @@ class Elimination:
         cores = Segments(left // self._shape[1], self._shape[0])
         # Rounded up, so that more share a call of LAPACK.
         widths = cores.lengths | 15 if self._shape[1] > _NARROW else cores.lengths
-        place, row_start, number = np.zeros((3, len(self._is_left)), np.int64)
+        place, column_start, number = np.zeros((3, len(self._is_left)), np.int64)
         place[left] = cores.positions + (widths - cores.lengths)[cores.ids]
         found: list[tuple[Array, Array]] = []
         for width in np.unique(widths).tolist():
@@ -153,9 +154,9 @@ class Elimination:
                 rows, items = cores.items_of(matrices)
                 own, unknowns = left[items], np.full((rows.n, width), -1)
                 unknowns[rows.ids, place[own]] = own
-                row_start[own], number[own] = (rows.ids * width + place[own]) * width, len(found)
+                column_start[own], number[own] = (rows.ids * width + place[own]) * width, len(found)
                 found.append((matrices, unknowns))
-        places = row_start.take(self._row) + place.take(self._column)
+        places = column_start.take(self._column) + place.take(self._row)
         number = number.astype(np.min_scalar_type(len(found))).take(self._row)
         order = number.argsort(kind="stable")
         entries = np.split(order, number.take(order).searchsorted(np.arange(1, len(found))))
