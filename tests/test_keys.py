@@ -5,11 +5,14 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
+from scipy.sparse import csr_array
 
 import polars_agrel as agrel
 from polars_agrel._arrays import keys
 from polars_agrel._arrays.segments import Segments
 from polars_agrel._base.results import gather
+from polars_agrel._inference.vectors import Entries
+from polars_agrel._reduction import gathering
 from polars_agrel._reduction.encoding import encode, translate
 from polars_agrel._reduction.partition import Partition
 from polars_agrel._reduction.rows import Rows
@@ -202,3 +205,40 @@ def test_units_that_hardly_merge_still_come_in_order_of_group():
     assert merged.group.tolist() == [0, 0, 1, 1]
     assert (merged.value[row] == value).all()
     assert merged.frequency[row].tolist() == [2, 1, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [[0, 1]] * 4,
+        [[0, 0], [0, 0], [1, 1], [1, 1]],
+        [[0, 0]] * 4,
+        [[0, 1], [0, 0]] * 2,
+        [[0, 1, 0, 1], [], [0, 1], [0, 1]],
+        [[1], [0, 1]] * 2,
+    ],
+)
+@pytest.mark.parametrize("sets", [[[1, 1, 0, 0], [0, 0, 1, 2]], np.eye(4)])
+def test_sets_of_sparse_rows_add_up_as_dense_ones(columns, sets):
+    def dense(entries):
+        table = np.zeros((entries.rows.n, 2))
+        np.add.at(table, (entries.rows.ids, entries.columns.ids), entries.value)
+        return table
+
+    ids, rows = np.concatenate(columns).astype(int), Segments.of_lengths(np.array(list(map(len, columns))))
+    entries = Entries(rows, Segments(ids, 2), 2.0 ** np.arange(len(ids)))
+    assert (dense(entries.added_up(csr_array(np.array(sets)))) == sets @ dense(entries)).all()
+
+
+@pytest.mark.parametrize(("pool", "is_merged"), [(4, True), (12, True), (3000, False)])
+def test_only_a_crowd_is_spared_the_search_for_alike_subjects(pool, is_merged, monkeypatch):
+    verdicts, judge = [], gathering._seem_all_different
+    monkeypatch.setattr(
+        gathering, "_seem_all_different", lambda units: verdicts.append(judge(units)) or verdicts[-1]
+    )
+    frame = agrel.datasets.simulate(n_subjects=LONG, n_raters=4, rater_pool=pool, rng=0)
+    found = frame.agrel.conger_kappa(ci=None)["estimate"].item()
+    # A bootstrap always merges.
+    want = frame.agrel.conger_kappa(ci="bootstrap", n_resamples=2)["estimate"].item()
+    assert found == pytest.approx(want, rel=1e-12)
+    assert verdicts == [not is_merged]

@@ -41,16 +41,31 @@ class Entries:
 
     def lost_in(self, removal: Removal) -> Entries:
         """With a row for each scenario, before its amount."""
-        if removal.rows is None:
-            return self
-        if self.columns.n <= _FEW_COLUMNS and removal.rows.nnz >= self.columns.n * removal.rows.shape[0]:
-            dense = removal.rows @ self.matrix.toarray()
+        return self if removal.rows is None else self.added_up(removal.rows)
+
+    def added_up(self, sets: csr_array) -> Entries:
+        """With a row for each set, which says how often it holds each of these rows."""
+        n_sets, width = sets.shape[0], self.columns.n
+        if self._is_full:
+            sums, columns = sets @ self.value.reshape(-1, width), np.tile(np.arange(width), n_sets)
+            return Entries(
+                Segments.of_lengths(np.full(n_sets, width)), Segments(columns, width), sums.ravel()
+            )
+        if width <= _FEW_COLUMNS and sets.nnz >= width * n_sets:
+            dense = sets @ self.matrix.toarray()
             row, column = dense.nonzero()
-            return Entries(Segments(row, len(dense)), Segments(column, self.columns.n), dense[row, column])
-        lost = removal.rows @ self.matrix
-        lost.sort_indices()
-        rows = Segments.of_lengths(np.diff(lost.indptr).astype(np.int64))
-        return Entries(rows, Segments(lost.indices.astype(np.int64), self.columns.n), lost.data)
+            return Entries(Segments(row, n_sets), Segments(column, width), dense[row, column])
+        sums = sets @ self.matrix
+        sums.sort_indices()
+        rows = Segments.of_lengths(np.diff(sums.indptr).astype(np.int64))
+        return Entries(rows, Segments(sums.indices.astype(np.int64), width), sums.data)
+
+    @property
+    def _is_full(self) -> bool:
+        """As where one panel rated every subject."""
+        ids, width = self.columns.ids, self.columns.n
+        repeats = 0 < len(ids) == self.rows.n * width and np.array_equal(ids[width:], ids[:-width])
+        return repeats and np.array_equal(ids[:width], np.arange(width)) and self.rows.lengths.max() == width
 
 
 class Distances(Protocol):

@@ -44,11 +44,11 @@ class OneWayMoments:
         self.terms: dict[str, Any] = {
             "mean": mean,
             "mean_sq": mean**2,
-            "error_sq": layout.units.rows.sum(self._errors() ** 2),
+            "error_sq": self._squared_errors(),
         }
 
-    def _errors(self) -> Array:
-        return self.layout.deviation
+    def _squared_errors(self) -> Array:
+        return self.layout.units.rows.sum(self.layout.deviation**2)
 
     def _between(self, total: Totals) -> Array:
         k, whole = total.of_group(self.k), total.of_group(self.layout.between.sum_sq)
@@ -56,7 +56,7 @@ class OneWayMoments:
 
     def variances(self, total: Totals) -> tuple[Array, Array, Array]:
         k, whole = total.of_group(self.k), total.of_group(self.layout.within.sum_sq)
-        within = sum_of_squares(total.error_sq, 0 * k, whole) / (total.n * (k - 1))
+        within = sum_of_squares(total.error_sq, 0.0, whole) / (total.n * (k - 1))
         return moment_variances(self._between(total), within, within, total.n, k)
 
 
@@ -64,19 +64,17 @@ class TwoWayMoments(OneWayMoments):
     """For a complete design. Residuals are the whole sample's, so that raters' offsets cost no digits."""
 
     def __init__(self, layout: Layout) -> None:
-        by_rater, raters = layout.raters
-        offset = layout.rater_offsets.take(by_rater.ids)
-        self._residual, rows = layout.deviation - offset, layout.units.rows
         super().__init__(layout)
-        entries = Entries(rows, by_rater, self._residual)
+        (by_rater, raters), rows = layout.raters, layout.units.rows
+        entries = Entries(rows, by_rater, layout.errors)
         self.terms = {
             **self.terms,
             "residuals": Vectors(entries, raters, _DotProduct(), self.terms["error_sq"]),
-            "along_offsets": rows.sum(self._residual * offset),
+            "along_offsets": rows.sum(by_rater.per_item(layout.rater_offsets) * layout.errors),
         }
 
-    def _errors(self) -> Array:
-        return self._residual
+    def _squared_errors(self) -> Array:
+        return self.layout.squared_errors
 
     def variances(self, total: Totals) -> tuple[Array, Array, Array]:
         table, n, k = self.layout.two_way, total.n, total.of_group(self.k)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array, Segments, sparse_rows
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.distributions import t_quantile
-from polars_agrel._ratings.model import Ratings
+from polars_agrel._inference.vectors import Entries
 from polars_agrel._reduction.units import Units
+from polars_agrel.continuous._layout import Layout
 
 # Nearer the centre, both quantiles of t vanish.
 _GREATEST_TAIL = 0.4
@@ -28,31 +29,29 @@ def inflation(clusters: Clustered, normal_effect: Array, tail: float | Array) ->
     return effect * (few / many) ** 2
 
 
-def normal_design_effect(ratings: Ratings, units: Units, clusters: Clustered) -> Array:
+def normal_design_effect(units: Units, paired: Layout, clusters: Clustered) -> Array:
     """A variance of normal values with correlation r in clusters of m has the design effect 1 + (m − 1) r².
 
     Of the sampling variance of an ICC with k raters, the errors give 1 / k and the subjects the rest.
+    `paired` has those of the units that were rated twice or more.
     """
     subjects, members, m = clusters.inner.groups, clusters.members.matrix, clusters.typical_size
-    mean, size = units.rows.mean(units.value), clusters.sizes
+    mean, size = paired.mean if paired.units is units else units.rows.mean(units.value), clusters.sizes
 
     def in_clusters(values: Array) -> Array:
         return _correlation(members @ values, size, clusters.groups, subjects.sum(values**2), 1)
 
     of_values = (m - 1) * in_clusters(subjects.centred(mean)) ** 2
 
-    paired, is_paired, df = units.paired, units.size > 1, units.size - 1.0
-    by_rater = Segments(ratings.roster_entries(paired), len(ratings.roster[0]))
-    error = paired.rows.less(paired.value, mean[is_paired])
-    error -= by_rater.mean(error).take(by_rater.ids)
-    squares = np.zeros(len(units.size))
-    squares[is_paired] = paired.rows.sum(error**2)
+    is_paired, df, squares = units.size > 1, units.size - 1.0, np.zeros(len(units.size))
+    squares[is_paired] = paired.squared_errors
     total = subjects.sum(squares)
     # A cell is one rater in one cluster. The imaginary part counts its ratings.
-    cells = members @ sparse_rows(error + 1j, by_rater.ids, units.size * is_paired, by_rater.n)
-    by_group = Segments.of_lengths(clusters.groups.sum(np.diff(cells.indptr)).astype(np.int64))
+    errors = Entries(Segments.of_lengths(units.size * is_paired), paired.raters[0], paired.errors + 1j)
+    cells = errors.added_up(members)
+    by_group = Segments.of_lengths(clusters.groups.sum(cells.rows.lengths).astype(np.int64))
     of_errors = (m - 1) * _correlation(
-        cells.data.real, cells.data.imag, by_group, total, ratings.n_raters
+        cells.value.real, cells.value.imag, by_group, total, paired.n_raters
     ) ** 2
 
     # Some clusters may be harder to measure than others, which makes their squared errors alike.

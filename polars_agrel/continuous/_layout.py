@@ -85,6 +85,12 @@ class Layout:
         self.between = self.term(between, self.n_subjects - 1.0)
         self.within = self.term(within, self.n_ratings - self.n_subjects)
 
+    @classmethod
+    def of_paired(cls, ratings: Ratings) -> Layout:
+        """Without the subjects that were rated once."""
+        paired = ratings.units.paired
+        return cls(ratings if paired is ratings.units else ratings.with_units(paired))
+
     def term(self, sum_sq: Array, df: Array) -> Term:
         return Term(self._noise.cleaned(sum_sq, self._total) * (df > 0), np.maximum(df, 0))
 
@@ -113,9 +119,20 @@ class Layout:
 
     @cached_property
     def rater_offsets(self) -> Array:
-        """Where the design is complete."""
+        """Each rater's mean deviation, which is their effect where the design is complete."""
         by_rater, raters = self.raters
-        return by_rater.sum(self.deviation) / self.n_subjects[raters.ids]
+        n_rated = self.n_subjects[raters.ids] if self.is_complete.all() else by_rater.lengths
+        return by_rater.sum(self.deviation) / n_rated
+
+    @cached_property
+    def errors(self) -> Array:
+        """The deviations less their raters' offsets."""
+        return self.raters[0].less(self.deviation, self.rater_offsets)
+
+    @cached_property
+    def squared_errors(self) -> Array:
+        """Summed for each subject."""
+        return self.units.rows.sum(self.errors**2)
 
     @cached_property
     def two_way(self) -> TwoWay:
@@ -123,10 +140,8 @@ class Layout:
         if not self.has_raters:
             nothing = Term(0 * self.n_ratings, 0 * self.n_ratings)
             return TwoWay(nothing, self.within, nothing)
-        (by_rater, raters), bias = self.raters, self.rater_offsets
-        errors = by_rater.less(self.deviation, bias)
-        residual = self._rows.dot(errors, errors)
-        sums = np.array([self.between.sum_sq, self.n_subjects * raters.sum(bias**2), residual])
+        of_raters = self.n_subjects * self.raters[1].sum(self.rater_offsets**2)
+        sums = np.array([self.between.sum_sq, of_raters, self._rows.dot(self.errors, self.errors)])
         components = np.minimum(self.n_ratings, 1)
         if self.crossed is not None:
             sums[:, ~self.is_complete] = self.crossed.sums_of_squares()

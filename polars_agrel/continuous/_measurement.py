@@ -21,6 +21,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._design_effect import inflation, normal_design_effect
+from polars_agrel.continuous._layout import Layout
 
 # The values of `ci` that ask for a statistic's own interval.
 MODEL_INTERVALS = ("adjusted", "mls", "classic", "fisher")
@@ -30,7 +31,7 @@ _LEAST_TAIL = 1e-6
 _ROUNDING = 1e-13
 
 
-def sum_of_squares(squares: Array, correction: Array, whole: Array) -> Array:
+def sum_of_squares(squares: Array, correction: Array | float, whole: Array) -> Array:
     """About a mean of its own. `whole` is that of the whole sample."""
     left = squares - correction
     is_real = left.real > _ROUNDING * whole
@@ -69,6 +70,9 @@ class Measurement(Formula):
     def gauge(self) -> Measurement:
         """The statistic whose design effect serves this one."""
         return self
+
+    def paired_layout(self) -> Layout:
+        return Layout.of_paired(self.ratings)
 
     def fingerprints(self) -> Array:
         return fingerprints(self.ratings, self.units)
@@ -120,7 +124,7 @@ def model_intervals(statistics: Sequence[Measurement], clusters: Clustered | Non
     *_, effect = side_by_side(
         len(first.frequency),
         *(partial(getattr, own, "design_effect") for own in reversed(clustered.values())),
-        partial(normal_design_effect, first.ratings, first.units, clusters),
+        partial(normal_design_effect, first.units, first.paired_layout(), clusters),
     )
     return [
         ModelInterval(own, clustered[type(gauge)], effect)

@@ -130,9 +130,8 @@ def _sums_of_squares(layout: Layout, method: str, study: Replicated | None) -> l
 
 
 def _table(ratings: Ratings, method: str, confidence: float) -> Table:
-    paired = ratings.units.paired
-    layout = Layout(ratings if paired is ratings.units else ratings.with_units(paired))
-    study = None if paired.occasion is None else Replicated(layout.ratings)
+    layout = Layout.of_paired(ratings)
+    study = None if layout.units.occasion is None else Replicated(layout.ratings)
     variance = deviation_variance(layout, method)
     divisor = layout.two_way.residual.df if method == "jones" else layout.n_ratings
     parts = [(term.sum_sq / divisor, term.df) for term in _sums_of_squares(layout, method, study)]

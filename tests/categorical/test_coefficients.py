@@ -27,6 +27,7 @@ from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
 import polars_agrel as agrel
+from polars_agrel._base import size_limits
 
 
 def test_fleiss_1971(run, diagnoses):
@@ -88,10 +89,19 @@ def test_ordinal_alpha_reranks_in_the_jackknife(frame):
 
 
 @pytest.mark.parametrize("weights", [None, "linear"])
-def test_conger_with_more_categories_than_raters(weights):
-    """Enough labels that the jackknife multiplies out through the raters."""
-    frame = random_design(1, n=14_000, raters=4, scale=range(40))
-    scale = list(range(40))
+@pytest.mark.parametrize(
+    ("n", "pool", "n_categories"),
+    [(14_000, 4, 40), (300, 20, 30), (5000, 40, 3), (150, 150, 20)],
+    ids=["a panel's raters", "a crowd's raters", "dense shares", "sparse shares"],
+)
+def test_congers_jackknife_however_it_is_multiplied_out(weights, n, pool, n_categories, monkeypatch):
+    monkeypatch.setattr(size_limits, "BLOCK", size_limits.BLOCK if pool == 4 else 8000)
+    scale, random = list(range(n_categories)), np.random.default_rng(0)
+    frame = random_design(1, n=n, raters=4, scale=scale).with_columns(
+        pl.col("subject", "rater").rank("dense") - 1
+    )
+    panels = random.permuted(np.tile(np.arange(pool), (n, 1)), axis=1)
+    frame = frame.with_columns(rater=panels[frame["subject"], frame["rater"]])
     w, table = oracle.weight_matrix(weights, scale), frame.agrel.to_wide().drop("subject").to_numpy()
     table = table[(~np.isnan(table)).sum(axis=1) > 1]
     votes = (table[:, :, None] == scale).astype(float)
@@ -99,9 +109,11 @@ def test_conger_with_more_categories_than_raters(weights):
     size = counts.sum(axis=1)
     agreeing = (counts * (counts @ w - 1)).sum(axis=1) / (size * (size - 1))
     left = votes.sum(axis=0) - votes
-    left /= left.sum(axis=2, keepdims=True)
-    expected = np.mean(
-        [((left[:, a] @ w) * left[:, b]).sum(axis=1) for a in range(4) for b in range(a)], axis=0
+    n_left = left.sum(axis=2, keepdims=True)
+    shares, n_raters = left / np.maximum(n_left, 1), (n_left > 0).sum(axis=(1, 2))
+    by_pair = shares @ w @ shares.swapaxes(1, 2)
+    expected = by_pair.sum(axis=(1, 2), where=~np.eye(table.shape[1], dtype=bool)) / (
+        n_raters * (n_raters - 1)
     )
     kappas = ((agreeing.sum() - agreeing) / (len(table) - 1) - expected) / (1 - expected)
     assert_close(frame.agrel.conger_kappa(weights=weights)["se"], [np.sqrt((len(table) - 1) * kappas.var())])

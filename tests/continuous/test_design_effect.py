@@ -20,6 +20,10 @@ def study(seed, n, m, k, of_subjects, of_errors):
 def design_effect(table, monkeypatch):
     cluster, subject, rater = np.indices(table.shape).reshape(3, -1)
     frame = pl.DataFrame({"cluster": cluster, "subject": subject, "rater": rater, "rating": table.ravel()})
+    return design_effect_of(frame, monkeypatch)
+
+
+def design_effect_of(frame, monkeypatch):
     found, original = [], _measurement.normal_design_effect
     monkeypatch.setattr(
         _measurement, "normal_design_effect", lambda *own: found.append(original(*own)) or found[0]
@@ -54,3 +58,34 @@ def test_errors_count_by_the_larger_of_their_own_correlation_and_their_sizes(mon
     of_errors = max((m - 1) * correlation(error) ** 2, of_sizes)
     want = 1 + (1 - 1 / k) * (m - 1) * correlation(mean - mean.mean()) ** 2 + of_errors / k
     assert design_effect(table, monkeypatch) == pytest.approx(want, rel=1e-9)
+
+
+def test_a_rater_who_shares_no_subject_has_no_errors_to_count(monkeypatch):
+    cluster, subject, rater = np.indices((6, 4, 3)).reshape(3, -1)
+    values = study(0, 6, 4, 3, 0.5, 0.8).ravel()
+    frame = pl.DataFrame({"cluster": cluster, "subject": subject, "rater": rater, "rating": values})
+    alone = pl.DataFrame({"cluster": 0, "subject": 9, "rating": 0.0}, frame.drop("rater").schema)
+    of_panel, of_stranger = (
+        design_effect_of(
+            pl.concat([frame, alone.with_columns(rater=pl.lit(name, pl.Int64))], how="diagonal"), monkeypatch
+        )
+        for name in (0, 7)
+    )
+    assert of_stranger == pytest.approx(of_panel, rel=1e-12)
+
+
+def test_with_gaps_errors_are_measured_from_each_raters_own_mean(monkeypatch):
+    seen, original = [], _measurement.normal_design_effect
+    monkeypatch.setattr(
+        _measurement, "normal_design_effect", lambda *own: seen.append(own[1]) or original(*own)
+    )
+    cluster, subject, rater = np.indices((6, 4, 3)).reshape(3, -1)
+    values = study(0, 6, 4, 3, 0.5, 0.8).ravel() + 5 * rater
+    frame = pl.DataFrame(
+        {"cluster": cluster, "subject": 4 * cluster + subject, "rater": rater, "rating": values}
+    )
+    frame = frame.filter(np.arange(frame.height) % 5 > 0)
+    deviation = frame.with_columns(pl.col("rating") - pl.col("rating").mean().over("subject"))
+    want = deviation.select(pl.col("rating") - pl.col("rating").mean().over("rater"))["rating"]
+    frame.agrel.icc(cluster="cluster")
+    assert np.sort(seen[0].errors) == pytest.approx(want.sort().to_numpy(), abs=1e-10)
