@@ -70,7 +70,7 @@ class BorderedStack:
         return self._numbers(self._key(group, place, other))
 
     def by_edge(self, links: csr_array, group: Array, node: Array) -> csr_array:
-        """The same rows, each of which holds links of a node, with a column for each edge."""
+        """Each row of `links` belongs to a `node`. These are its entries that are edges, by their number."""
         lengths, counts, keys = self._edges_in(links, group, node)
         return sparse_rows(counts, self._numbers(keys), lengths, len(self._keys))
 

@@ -62,9 +62,10 @@ class Segments:
         return totals
 
     def dot(self, first: Array, second: Array) -> Array:
-        """`sum(first * second)`. The products of one long segment are not stored, which takes most time."""
+        """`sum(first * second)`. For one long segment it saves storing the products."""
         if self.n > 1 or self.n_items < _MANY_ITEMS or not first.dtype == second.dtype == float:
             return self.sum(first * second)
+        # In rows, for which BLAS starts no threads.
         cut = self.n_items % _MANY_ITEMS
         rows = (values[cut:].reshape(-1, _MANY_ITEMS) for values in (first, second))
         return np.vecdot(*rows).sum(keepdims=True) + first[:cut] @ second[:cut]
@@ -79,7 +80,9 @@ class Segments:
         """Where items of one segment follow each other at length: the start and the segment of each run."""
         if len(self.ids) < _LONG_SEGMENT * self.n:
             return None
-        changes = self.ids[1:] != self.ids[:-1] if self.n > 1 else np.zeros(0, bool)
+        if self.n == 1:
+            return np.array([0]), np.array([0])
+        changes = self.ids[1:] != self.ids[:-1]
         if _LONG_SEGMENT * int(np.count_nonzero(changes)) > len(changes):
             return None
         starts = np.concatenate(([0], np.flatnonzero(changes) + 1))

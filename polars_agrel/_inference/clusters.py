@@ -56,6 +56,7 @@ class Clustered(Statistic):
         number, examples = factorize(pack(group, cluster))
         count = inner.frequency[row] if count is None else count
         owner = number
+        # Items that are in order, each of a row of its own, are the members already.
         if not (is_sorted(number) and (row[1:] > row[:-1]).all()):
             owner, row, count = count_pairs(number, row, None if (count == 1).all() else count)
         held = slice(None) if count.all() else count > 0
