@@ -9,7 +9,6 @@ from polars_agrel._arrays.keys import (
     factorize,
     factorize_hashes,
     hash_runs,
-    is_sorted,
     pack,
     run_heads,
     scramble,
@@ -55,10 +54,7 @@ class Clustered(Statistic):
         group = inner.groups.ids[row]
         number, examples = factorize(pack(group, cluster))
         count = inner.frequency[row] if count is None else count
-        owner = number
-        # Items that are in order, each of a row of its own, are the members already.
-        if not (is_sorted(number) and (row[1:] > row[:-1]).all()):
-            owner, row, count = count_pairs(number, row, None if (count == 1).all() else count)
+        owner, row, count = count_pairs(number, row, None if (count == 1).all() else count)
         held = slice(None) if count.all() else count > 0
         members = Entries(
             Segments(owner[held], len(examples)),

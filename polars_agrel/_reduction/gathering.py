@@ -105,9 +105,8 @@ class Gathering:
         return units if is_sorted(key) else units.take(sort_order(key))
 
     def _merges(self, units: Units) -> bool:
-        if not self.must_merge and len(units.size) < FEW_UNITS:
-            return False
-        if not self.must_merge and self.detail is not Detail.COUNTS and _seem_all_different(units):
+        by_rater = self.detail is not Detail.COUNTS
+        if not self.must_merge and (len(units.size) < FEW_UNITS or (by_rater and _seem_all_different(units))):
             return False
         # Units merge only within a cluster, so small clusters leave little to gain.
         n_clusters = 0 if units.cluster is None else len(factorize(units.cluster)[1])

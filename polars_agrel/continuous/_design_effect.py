@@ -8,7 +8,6 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.distributions import t_quantile
 from polars_agrel._inference.vectors import Entries
-from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._layout import Layout
 
 # Nearer the centre, both quantiles of t vanish.
@@ -29,21 +28,21 @@ def inflation(clusters: Clustered, normal_effect: Array, tail: float | Array) ->
     return effect * (few / many) ** 2
 
 
-def normal_design_effect(units: Units, paired: Layout, clusters: Clustered) -> Array:
+def normal_design_effect(layout: Layout, clusters: Clustered) -> Array:
     """A variance of normal values with correlation r in clusters of m has the design effect 1 + (m − 1) r².
 
     Of the sampling variance of an ICC with k raters, the errors give 1 / k and the subjects the rest.
-    `paired` has those of the units that were rated twice or more.
     """
     subjects, members, m = clusters.inner.groups, clusters.members.matrix, clusters.typical_size
-    mean, size = paired.mean if paired.units is units else units.rows.mean(units.value), clusters.sizes
+    units, size = layout.units, clusters.sizes
 
     def in_clusters(values: Array) -> Array:
         return _correlation(members @ values, size, clusters.groups, subjects.sum(values**2), 1)
 
-    of_values = (m - 1) * in_clusters(subjects.centred(mean)) ** 2
+    of_values = (m - 1) * in_clusters(subjects.centred(layout.mean)) ** 2
 
     is_paired, df, squares = units.size > 1, units.size - 1.0, np.zeros(len(units.size))
+    paired = layout if is_paired.all() else Layout.of_paired(layout.ratings)
     squares[is_paired] = paired.squared_errors
     total = subjects.sum(squares)
     # A cell is one rater in one cluster. The imaginary part counts its ratings.

@@ -100,9 +100,6 @@ class Intraclass(Measurement):
         # Intervals allow for the raters' variance by themselves, and a mean's follows from a single rating's.
         return (Consistency if self.is_two_way else OneWay)(self.layout)
 
-    def paired_layout(self) -> Layout:
-        return self.layout if self.units.paired is self.units else super().paired_layout()
-
     def subset(self, groups: slice) -> Self:
         return type(self)(Layout(self.ratings.subset(groups)), of_mean=self.of_mean)
 

@@ -12,6 +12,7 @@ from scipy import special
 
 from polars_agrel._arrays.keys import scramble
 from polars_agrel._arrays.segments import Array, Segments
+from polars_agrel._base.caching import cached_property
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.difference import inverted_p_value
 from polars_agrel._inference.formula import Formula
@@ -52,6 +53,11 @@ class Measurement(Formula):
         self.ratings, self.units, self.groups, self.frequency = ratings, units, groups, units.frequency
         self.n_subjects = ratings.counts["n_subjects"]
 
+    @cached_property
+    def layout(self) -> Layout:
+        """Of `units`. A statistic that also takes the subjects rated once sets its own."""
+        return Layout.of_paired(self.ratings)
+
     @abstractmethod
     def model_bounds(self, confidence: float | Array, inflation: float | Array) -> list[Array]:
         """With the degrees of freedom that come from subjects divided by `inflation`."""
@@ -70,9 +76,6 @@ class Measurement(Formula):
     def gauge(self) -> Measurement:
         """The statistic whose design effect serves this one."""
         return self
-
-    def paired_layout(self) -> Layout:
-        return Layout.of_paired(self.ratings)
 
     def fingerprints(self) -> Array:
         return fingerprints(self.ratings, self.units)
@@ -124,7 +127,7 @@ def model_intervals(statistics: Sequence[Measurement], clusters: Clustered | Non
     *_, effect = side_by_side(
         len(first.frequency),
         *(partial(getattr, own, "design_effect") for own in reversed(clustered.values())),
-        partial(normal_design_effect, first.units, first.paired_layout(), clusters),
+        partial(normal_design_effect, first.layout, clusters),
     )
     return [
         ModelInterval(own, clustered[type(gauge)], effect)

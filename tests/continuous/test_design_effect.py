@@ -77,7 +77,7 @@ def test_a_rater_who_shares_no_subject_has_no_errors_to_count(monkeypatch):
 def test_with_gaps_errors_are_measured_from_each_raters_own_mean(monkeypatch):
     seen, original = [], _measurement.normal_design_effect
     monkeypatch.setattr(
-        _measurement, "normal_design_effect", lambda *own: seen.append(own[1]) or original(*own)
+        _measurement, "normal_design_effect", lambda *own: seen.append(own[0]) or original(*own)
     )
     cluster, subject, rater = np.indices((6, 4, 3)).reshape(3, -1)
     values = study(0, 6, 4, 3, 0.5, 0.8).ravel() + 5 * rater
