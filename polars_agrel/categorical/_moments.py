@@ -103,9 +103,9 @@ class Moments(Profiles):
         self.scale_size = entries.lengths.astype(float)
         span = entries.max(whole) - entries.first(whole)
         origin, span = self.slots.middle(values), np.where(span > 0, span, 1)
-        coordinate = values - self.slots.per_item(origin)
-        coordinate /= self.slots.per_item(span)
-        self.metric = self._line = Quadratic(coordinate)
+        values -= self.slots.per_item(origin)
+        values /= self.slots.per_item(span)
+        self.metric = self._line = Quadratic(values)
         origin, span = self.groups.per_item(origin), self.groups.per_item(span)
         self.mean = (first - origin + linear / self.size) / span
         self.pair_distance = 2 * (self.size * squares - linear**2) / span**2
