@@ -28,8 +28,7 @@ def converge(model: Model, report: Callable[[float], None]) -> tuple[Array, Arra
         once = np.sqrt(model.step(roots**2))
         is_open = ~converged[groups]
         fitted[rows[is_open[model.row_group]]] = once[is_open[model.row_group]] ** 2
-        moved = np.zeros(len(groups))
-        np.maximum.at(moved, model.row_group, np.abs(once - roots).max(axis=1))
+        moved = model.greatest(np.abs(once - roots))
         is_open &= ~(moved < TOLERANCE)
         converged[groups] = ~is_open
         if not is_open.any():
@@ -47,7 +46,7 @@ def _leap(model: Model, roots: Array, once: Array, longest: Array) -> tuple[Arra
     """Where two steps of EM are heading, and the longest stride that each group may take next."""
 
     def norm(change: Array) -> Array:
-        return np.sqrt(np.bincount(model.row_group, (change**2).sum(axis=1)))
+        return np.sqrt(np.bincount(model.row_group, np.vecdot(change, change)))
 
     twice = np.sqrt(model.step(once**2))
     first, bend = once - roots, twice - 2 * once + roots

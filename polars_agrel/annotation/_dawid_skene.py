@@ -6,17 +6,15 @@ is a rater with a category that they gave, and then a row for each group, which 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 import numpy as np
 
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
+from polars_agrel.annotation._chunks import Chunk, add_up
 
 LEAST_COUNT = 1e-10
 LEAST_SMOOTHING, MOST_SMOOTHING = 12, 500
@@ -27,19 +25,8 @@ MOST_TRUST = 2
 """Right pseudo-ratings in a group's accuracy. Without them, a small study's raters may all seem to guess."""
 _PILOT_STEPS = 2
 
-
-@dataclass(frozen=True)
-class Chunk:
-    """Some subjects, each of which stands for all with the same ratings."""
-
-    group: Array
-    frequency: Array
-    links: csr_array
-    """Subjects by rows of the counts: 1 for each of the subject's ratings, and 1 for its group."""
-
-    @cached_property
-    def adder(self) -> csc_array:
-        return self.links.T
+Posterior: TypeAlias = Callable[[Chunk], Array]
+"""Gives true categories by the subjects of a chunk."""
 
 
 @dataclass(frozen=True)
@@ -62,41 +49,45 @@ class Model:
     # The two steps of EM
 
     def step(self, counts: Array) -> Array:
-        return self.count(self.posteriors(counts))
+        return self.count(self.posterior(counts))
 
-    def posteriors(self, counts: Array) -> Iterator[Array]:
-        """True categories by subjects, a chunk at a time: the prior times the rates of the ratings."""
+    def posterior(self, counts: Array) -> Posterior:
+        """The prior times the rates of the subject's ratings."""
         answered, subjects = np.split(counts, [len(self.given)])
         rates = self.error_rates(counts, self.answers.ids, self.given, answered)
         prior = subjects + np.clip(self.smoothing, LEAST_COUNT, MOST_PSEUDO_SUBJECTS)[:, None]
-        log_factors = np.log(np.concatenate((rates, prior)))
-        for chunk in self.chunks:
-            posterior = np.ascontiguousarray((chunk.links @ log_factors).T)
+        log_factors = np.empty_like(counts)
+        np.log(rates, out=log_factors[: len(rates)])
+        np.log(prior, out=log_factors[len(rates) :])
+
+        def of(chunk: Chunk) -> Array:
+            posterior = chunk.sums_of(log_factors)
             posterior -= posterior.max(axis=0)
             np.exp(posterior, out=posterior)
             posterior /= posterior.sum(axis=0)
-            yield posterior
+            return posterior
 
-    def count(self, posteriors: Iterable[Array]) -> Array:
-        total = 0
-        for chunk, posterior in zip(self.chunks, posteriors, strict=True):
-            total += chunk.adder @ (posterior * chunk.frequency).T
-            self.tick()
-        return np.asarray(total)
+        return of
+
+    def count(self, posterior: Posterior) -> Array:
+        return add_up(self.chunks, posterior, len(self.row_group), self.tick)
 
     def error_rates(self, counts: Array, rater: Array, given: Array, observed: Array) -> Array:
         """For each true category, the chance that `rater` says `given`, whose counts are `observed`."""
         seen = self.answers.sum(counts[: len(self.given)])
-        n_right, n_rated = self._right(counts), seen.sum(axis=1)
+        n_right, n_rated = self._right(counts), np.vecdot(seen, np.ones(self.n_categories))
         smoothing = self.smoothing[self.raters.ids]
         pooled = self._pooled_accuracy(n_right, n_rated)[self.raters.ids]
         accuracy = (n_right + smoothing * pooled) / (n_rated + smoothing)
-        pseudo = smoothing[rater, None] * self._even_rates(accuracy[rater], given)
-        total = seen + (smoothing[:, None] + self.n_categories * LEAST_COUNT)
-        return (observed + pseudo + LEAST_COUNT) / total[rater]
+        right, each_error = (smoothing * rate + LEAST_COUNT for rate in self._even_rates(accuracy))
+        rates = self._by_true_category(right, each_error, rater, given)
+        rates += observed
+        seen += (smoothing + self.n_categories * LEAST_COUNT)[:, None]
+        rates /= seen.take(rater, axis=0)
+        return rates
 
     def _right(self, counts: Array) -> Array:
-        return np.bincount(self.answers.ids, counts[np.arange(len(self.given)), self.given])
+        return np.bincount(self.answers.ids, counts.take(self._own_category(self.given)))
 
     def _pooled_accuracy(self, n_right: Array, n_rated: Array) -> Array:
         trust = np.minimum(self.smoothing, MOST_TRUST)
@@ -104,12 +95,19 @@ class Model:
             np.bincount(self.raters.ids, n_rated) + trust
         )
 
-    def _even_rates(self, accuracy: Array, given: Array) -> Array:
-        """The error rates of raters who are as accurate in every category, and spread their errors evenly."""
-        each_error = np.maximum(1 - accuracy, 0) / max(self.n_categories - 1, 1)
-        return np.where(
-            given[:, None] == np.arange(self.n_categories), accuracy[:, None], each_error[:, None]
-        )
+    def _even_rates(self, accuracy: Array) -> tuple[Array, Array]:
+        """Of a right answer and of each wrong one, for raters who are as accurate in every category."""
+        return accuracy, np.maximum(1 - accuracy, 0) / max(self.n_categories - 1, 1)
+
+    def _by_true_category(self, if_right: Array, if_wrong: Array, rater: Array, given: Array) -> Array:
+        """From two values for each rater, a row for each of these answers."""
+        values = if_wrong.take(rater).repeat(self.n_categories)
+        values[self._own_category(given)] = if_right.take(rater)
+        return values.reshape(-1, self.n_categories)
+
+    def _own_category(self, given: Array) -> Array:
+        """In rows of true categories, the flat place at which each of these answers is right."""
+        return np.arange(0, len(given) * self.n_categories, self.n_categories) + given
 
     # Where it starts
 
@@ -117,8 +115,7 @@ class Model:
         """The counts if each subject's posterior were its shares of the votes."""
         votes = np.zeros((len(self.row_group), self.n_categories))
         votes[np.arange(len(self.given)), self.given] = 1
-        tallies = (np.ascontiguousarray((chunk.links @ votes).T) for chunk in self.chunks)
-        return self.count(tally / tally.sum(axis=0) for tally in tallies)
+        return self.count(lambda chunk: (tally := chunk.sums_of(votes)) / tally.sum(axis=0))
 
     def estimate_smoothing(self) -> Array:
         """For each group, few pseudo-ratings if its raters differ and many if they do not.
@@ -132,11 +129,14 @@ class Model:
         counts = self.vote_counts()
         for _ in range(_PILOT_STEPS):
             counts = alike.step(counts)
-        moments = self.count(np.vstack((posterior, posterior**2)) for posterior in alike.posteriors(counts))
+        posterior = alike.posterior(counts)
+        moments = self.count(lambda chunk: np.vstack((own := posterior(chunk), own**2)))
         answered, squared = np.hsplit(moments[: len(self.given)], 2)
         by_rater, seen = self.answers.sum, self.answers.sum(answered)
         accuracy = self._pooled_accuracy(self._right(answered), seen.sum(axis=1))
-        rate = self._even_rates(accuracy[self.raters.ids][self.answers.ids], self.given)
+        rate = self._by_true_category(
+            *self._even_rates(accuracy[self.raters.ids]), self.answers.ids, self.given
+        )
         purity = accuracy**2 + (1 - accuracy) ** 2 / max(self.n_categories - 1, 1)
         own_purity = purity[self.raters.ids, None]
         residuals = by_rater(answered**2) - 2 * seen * by_rater(answered * rate) + seen**2 * own_purity
@@ -154,16 +154,19 @@ class Model:
         """The group of each row of the counts."""
         return np.concatenate((self.raters.ids[self.answers.ids], np.arange(self.raters.n)))
 
+    def greatest(self, table: Array) -> Array:
+        """For each group, in a table shaped like the counts."""
+        answered, subjects = np.split(table, [len(self.given)])
+        starts = self.row_group[: len(answered)].searchsorted(np.arange(self.raters.n))
+        return np.maximum(
+            np.maximum.reduceat(answered.ravel(), starts * self.n_categories), subjects.max(axis=1)
+        )
+
     def subset(self, groups: Array) -> Model:
         """The groups at which a mask is true."""
 
         def renumbered(segments: Segments, kept: Array) -> Segments:
             return Segments((kept.cumsum() - 1)[segments.ids[kept[segments.ids]]], int(kept.sum()))
-
-        def part(chunk: Chunk) -> Chunk:
-            kept = groups[chunk.group]
-            group = renumbered(Segments(chunk.group, len(groups)), groups).ids
-            return Chunk(group, chunk.frequency[kept], chunk.links[kept][:, groups[self.row_group]])
 
         raters = groups[self.raters.ids]
         return replace(
@@ -172,5 +175,5 @@ class Model:
             raters=renumbered(self.raters, groups),
             answers=renumbered(self.answers, raters),
             given=self.given[raters[self.answers.ids]],
-            chunks=[part(chunk) for chunk in self.chunks],
+            chunks=[chunk.subset(groups, groups[self.row_group]) for chunk in self.chunks],
         )

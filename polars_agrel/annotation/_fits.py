@@ -11,23 +11,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polars_agrel._arrays.keys import distinct_pairs, factorize, factorize_bags, pack, run_heads
-from polars_agrel._arrays.segments import Array, Segments, blocks, sparse_rows
+from polars_agrel._arrays.keys import (
+    count_pairs,
+    distinct_pairs,
+    factorize,
+    factorize_bags,
+    pack,
+    run_heads,
+    sort_order,
+)
+from polars_agrel._arrays.segments import Array, Segments, blocks
 from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.progress import Progress, progress
 from polars_agrel._base.results import NO_PAIRS, Reasons
 from polars_agrel._ratings.model import Ratings
+from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
+from polars_agrel.annotation._chunks import CELLS_AT_ONCE, chunks_of
 from polars_agrel.annotation._convergence import MOST_STEPS, converge
-from polars_agrel.annotation._dawid_skene import Chunk, Model
+from polars_agrel.annotation._dawid_skene import Model
 
 SMOOTHING_MEANING = (
     "Pseudo-ratings added to each row of a rater's error rates, which steady raters with few ratings. "
     "By default 12 to 500, the more the less a group's raters differ. 0 is maximum likelihood."
 )
-CELLS_AT_ONCE = 400_000
-"""Ratings × categories: so few that their posteriors stay in the processor's cache."""
+# Blocks of groups with so many cells in all are fitted side by side. A larger group has threads to itself.
+_CELLS_SIDE_BY_SIDE = 8 * CELLS_AT_ONCE
 
 
 class Fit(NamedTuple):
@@ -64,14 +74,24 @@ def fits(ratings: Ratings, smoothing: float | None) -> Iterator[Fit]:
     n_ratings = of_group.sum(units.size)
     cells = n_ratings * scales.lengths * (ratings.counts["n_subjects"] > 0)
     _require_room(ratings, scales.lengths, cells)
+    in_blocks = []
+    for n_categories in np.unique(scales.lengths[cells > 0]).tolist():
+        alike = np.flatnonzero((scales.lengths == n_categories) & (cells > 0))
+        in_blocks += [alike[span] for span in blocks(cells[alike], CELLS_AT_ONCE)]
+
+    def fit(groups: Array) -> Fit:
+        categories = used[scales.items_of(groups)[1]].reshape(len(groups), -1)
+        report = _reporter(bar, cells[groups].sum())
+        found = _fit(ratings, groups, of_group.items_of(groups)[1], categories, smoothing, report)
+        report(1)
+        return found
+
+    costs = np.array([cells[groups].sum() for groups in in_blocks])
     with progress("Dawid-Skene", cells.sum()) as bar:
-        for n_categories in np.unique(scales.lengths[cells > 0]).tolist():
-            alike = np.flatnonzero((scales.lengths == n_categories) & (cells > 0))
-            for groups in (alike[span] for span in blocks(cells[alike], CELLS_AT_ONCE)):
-                categories = used[scales.items_of(groups)[1]].reshape(len(groups), n_categories)
-                report = partial(_advance, bar, bar.n, cells[groups].sum())
-                yield _fit(ratings, groups, of_group.items_of(groups)[1], categories, smoothing, report)
-                report(1)
+        for span in blocks(costs, _CELLS_SIDE_BY_SIDE):
+            yield from side_by_side(
+                int(costs[span].sum()), *(partial(fit, groups) for groups in in_blocks[span])
+            )
 
 
 def doubts(ratings: Ratings, converged: Array) -> Reasons:
@@ -84,8 +104,16 @@ def doubts(ratings: Ratings, converged: Array) -> Reasons:
     ]
 
 
-def _advance(bar: Progress, start: float, cost: float, share: float) -> None:
-    bar.update(max(start + cost * share - bar.n, 0))
+def _reporter(bar: Progress, cost: float) -> Callable[[float], None]:
+    """It is told the share of one fit that is done, which may fall back."""
+    shown = 0.0
+
+    def report(share: float) -> None:
+        nonlocal shown
+        before, shown = shown, max(shown, share)
+        bar.update(cost * (shown - before))
+
+    return report
 
 
 def _require_room(ratings: Ratings, n_categories: Array, cells: Array) -> None:
@@ -114,7 +142,11 @@ def _fit(
     if smoothing != 0:
         # A lone rating cannot be checked. A rater's own batch, rich in one category, would pass for bias.
         subjects = replace(subjects, frequency=subjects.frequency * (subjects.size > 1))
-    chunks = _chunks(subjects, len(given), *categories.shape)
+    if len(given) * categories.shape[1] > CELLS_AT_ONCE:
+        # The counts outgrow the cache, but subjects of one category mostly add to the same few rows.
+        order = sort_order(_most_given(subjects, given))
+        subjects, subject_of_unit = subjects.take(order), sort_order(order)[subject_of_unit]
+    chunks = chunks_of(subjects, len(given), categories.shape[1])
     strength = np.full(len(groups), smoothing or 0.0)
     model = Model(categories.shape[1], strength, raters, answers, given, chunks, partial(report, 0))
     if smoothing is None:
@@ -143,15 +175,8 @@ def _merged(units: Units) -> tuple[Units, Array]:
     return replace(merged, frequency=np.bincount(stands_for, units.frequency)), stands_for
 
 
-def _chunks(subjects: Units, n_answers: int, n_groups: int, n_categories: int) -> list[Chunk]:
-    width, lengths = n_answers + n_groups, subjects.size + 1
-    columns = np.insert(subjects.value, subjects.starts, n_answers + subjects.group)
-    starts = np.concatenate(([0], lengths.cumsum()))
-    # Each chunk makes a whole array of counts, which must be worth its while.
-    budget = max(CELLS_AT_ONCE // n_categories, width)
-    chunks = []
-    for span in blocks(subjects.size, budget):
-        own = columns[starts[span.start] : starts[span.stop]]
-        links = sparse_rows(np.ones(len(own)), own, lengths[span], width)
-        chunks.append(Chunk(subjects.group[span], subjects.frequency[span], links))
-    return chunks
+def _most_given(subjects: Units, given: Array) -> Array:
+    """For each subject, a category that has the most votes."""
+    subject, category, votes = count_pairs(subjects.rows.ids, given.take(subjects.value))
+    width = int(category.max()) + 1
+    return Segments(subject, len(subjects.size)).max(votes * width + category).astype(np.int64) % width

@@ -158,7 +158,7 @@ def _dawid_skene(ratings: Ratings, smoothing: float | None) -> Table:
 def _most_probable(fit: Fit) -> tuple[Segments, Array, Array]:
     """As `_votes`, for the model's subjects and their posteriors."""
     n_leaders, places, greatest = [], [], []
-    for posterior in fit.model.posteriors(fit.counts):
+    for posterior in map(fit.model.posterior(fit.counts), fit.model.chunks):
         greatest.append(posterior.max(axis=0))
         leads = posterior >= greatest[-1] - _TIED_WITHIN
         n_leaders.append(leads.sum(axis=0))

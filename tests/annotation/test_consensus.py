@@ -1,6 +1,7 @@
 """`consensus` and `rater_confusion`, against counting and against plain EM."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,9 @@ from hypothesis import given
 
 import polars_agrel as agrel
 from polars_agrel._base import progress, size_limits
-from polars_agrel.annotation import _convergence, _dawid_skene, _fits
+from polars_agrel._ratings import source
+from polars_agrel._reduction import threads
+from polars_agrel.annotation import _chunks, _convergence, _dawid_skene, _fits
 
 DAWID_SKENE = {"method": "dawid_skene"}
 TWO_RATERS = "fewer than three raters cannot show whose the errors are"
@@ -150,12 +153,35 @@ def test_declared_labels_that_the_dtype_cannot_hold():
     assert frame.agrel.consensus(categories=["Yes", "No"])["label"].to_list() == ["Yes"]
 
 
-def test_unused_categories_and_chunks_change_nothing(monkeypatch):
+def test_unused_categories_change_nothing():
     frame, _ = crowd([0.9, 0.7, 0.6, 0.5])
     want = frame.agrel.consensus(**DAWID_SKENE)
     assert_same(frame.agrel.consensus(**DAWID_SKENE, categories=[5, 0, 1, 2]), want)
-    monkeypatch.setattr(_fits, "CELLS_AT_ONCE", 100)
-    assert_same(frame.agrel.consensus(**DAWID_SKENE), want, 1e-7)
+
+
+@pytest.mark.parametrize("cells", [20, 100, 600])
+def test_chunks_lanes_and_the_order_of_subjects_change_nothing(monkeypatch, cells):
+    frame = agrel.datasets.simulate(
+        n_subjects=60, n_raters=3, n_sites=5, rater_pool=6, shares=[0.4, 0.3, 0.2, 0.1], rng=3
+    )
+    calls = partial(frame.agrel.consensus, **DAWID_SKENE), frame.agrel.rater_confusion
+    labels, rates = (call(by="site") for call in calls)
+    for module in (_chunks, _fits):
+        monkeypatch.setattr(module, "CELLS_AT_ONCE", cells)
+    monkeypatch.setattr(threads, "LEAST_ROWS_SIDE_BY_SIDE", 0)
+    assert_same(calls[0](by="site"), labels, 1e-7)
+    assert_close(calls[1](by="site"), rates, 1e-7)
+
+
+def test_a_large_fit_has_the_same_bits_on_any_number_of_threads(monkeypatch):
+    frame = agrel.datasets.simulate(n_subjects=300, n_raters=3, rater_pool=9, shares=[0.5, 0.3, 0.2], rng=4)
+    monkeypatch.setattr(_chunks, "CELLS_AT_ONCE", 100)
+    monkeypatch.setattr(threads, "LEAST_ROWS_SIDE_BY_SIDE", 0)
+    found = []
+    for count in (1, 3):
+        monkeypatch.setattr(source, "Threads", partial(threads.Threads, count))
+        found.append(frame.agrel.consensus(**DAWID_SKENE))
+    assert found[0].equals(found[1])
 
 
 def test_subjects_with_thousands_of_ratings():

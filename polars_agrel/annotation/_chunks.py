@@ -1,0 +1,100 @@
+"""Dawid and Skene's subjects, in chunks so small that their posteriors stay in the processor's cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from polars_agrel._arrays.keys import factorize
+from polars_agrel._arrays.segments import Array, blocks, sparse_rows
+from polars_agrel._base.caching import cached_property
+from polars_agrel._reduction.threads import side_by_side
+from polars_agrel._reduction.units import Units
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
+CELLS_AT_ONCE = 400_000
+"""Ratings × categories, of a chunk and of a block of groups."""
+# Each lane has a table of counts. Their number ignores the threads, so that sums always round alike.
+_MOST_LANES = 4
+_LEAST_CHUNKS_IN_A_LANE = 4
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some subjects, each of which stands for all with the same ratings."""
+
+    group: Array
+    frequency: Array
+    rows: Array
+    """Those of the table of counts that these subjects add to."""
+    links: csr_array
+    """Subjects by `rows`: 1 for each of the subject's ratings, and 1 for its group."""
+
+    @cached_property
+    def _adder(self) -> csc_array:
+        return self.links.T
+
+    def sums_of(self, table: Array) -> Array:
+        """The table's columns by subjects: the sum of the rows that the subject has."""
+        return np.ascontiguousarray((self.links @ table.take(self.rows, axis=0)).T)
+
+    def counts(self, shares: Array) -> Array:
+        """For each of `rows`, the total of its subjects' columns of `shares`."""
+        return self._adder @ (shares * self.frequency).T
+
+    def subset(self, groups: Array, rows: Array) -> Chunk:
+        """Both are masks, and what they keep is numbered afresh."""
+        kept, own = groups[self.group], rows[self.rows]
+        return Chunk(
+            (groups.cumsum() - 1)[self.group[kept]],
+            self.frequency[kept],
+            (rows.cumsum() - 1)[self.rows[own]],
+            self.links[kept][:, own],
+        )
+
+
+def chunks_of(subjects: Units, n_answers: int, n_categories: int) -> list[Chunk]:
+    """The subjects' values are their answers."""
+    lengths = subjects.size + 1
+    rows = np.insert(subjects.value, subjects.starts, n_answers + subjects.group)
+    starts = np.concatenate(([0], lengths.cumsum()))
+    chunks = []
+    for span in blocks(subjects.size, CELLS_AT_ONCE // n_categories):
+        own = rows[starts[span.start] : starts[span.stop]]
+        column, examples = factorize(own)
+        links = sparse_rows(np.ones(len(own)), column, lengths[span], len(examples))
+        chunks.append(Chunk(subjects.group[span], subjects.frequency[span], own[examples].astype(int), links))
+    return chunks
+
+
+def add_up(
+    chunks: list[Chunk], shares: Callable[[Chunk], Array], height: int, tick: Callable[[], None]
+) -> Array:
+    """The table of counts, in which each subject adds its column of `shares` to each of its rows."""
+    if len(chunks) == 1:
+        tick()
+        return chunks[0].counts(shares(chunks[0]))
+
+    def of_lane(lane: list[Chunk]) -> Array:
+        total = None
+        for chunk in lane:
+            tick()
+            counts = chunk.counts(shares(chunk))
+            total = np.zeros((height, counts.shape[1])) if total is None else total
+            counts += total.take(chunk.rows, axis=0)
+            total[chunk.rows] = counts
+        assert total is not None
+        return total
+
+    n_lanes = min(_MOST_LANES, max(1, len(chunks) // _LEAST_CHUNKS_IN_A_LANE))
+    lanes = [partial(of_lane, chunks[first::n_lanes]) for first in range(n_lanes)]
+    total, *others = side_by_side(CELLS_AT_ONCE * len(chunks), *lanes)
+    for other in others:
+        total += other
+    return total
