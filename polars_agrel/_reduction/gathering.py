@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
-from math import isqrt
+from math import isqrt, log
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel._arrays.keys import (
+    bound,
     distinct_pairs,
     factorize,
     is_sorted,
@@ -163,7 +164,8 @@ class Gathering:
 def _seem_all_different(units: Units) -> bool:
     """As in a crowd. If one unit in fifty had a twin, a sample of this size would hold about five pairs."""
     step = isqrt(len(units.size)) // 16
-    if step < 4:
+    # A small panel has fewer patterns of ratings than there are units, which needs no sample to show.
+    if step < 4 or bound(units.rater) * log(bound(units.value) + 1) < log(len(units.size)):
         return False
     sample = units.take(np.arange(0, len(units.size), step))
     return len(sample.merged(by_rater=True).size) == len(sample.size)
