@@ -236,6 +236,7 @@ def test_progress_is_reported_in_every_step_and_reaches_the_end(monkeypatch):
     frame.agrel.consensus(**DAWID_SKENE)
     assert all(events[at + 1] is not None for at, event in enumerate(events) if event is None)
     assert_close(sum(filter(None, events)), 3 * frame.height)
+    assert min(filter(None, events)) > 0
 
 
 def test_input_rules(run):
