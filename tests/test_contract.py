@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 import polars_agrel as agrel
 from polars_agrel._arrays import segments
-from polars_agrel._reduction import batches, gathering, partition, subject_keys, threads
+from polars_agrel._base import threads
+from polars_agrel._reduction import batches, gathering, group_blocks, partition, subject_keys
 
 PAIR = {"raters": ["A", "B"]}
 PLAIN = [
@@ -107,7 +108,7 @@ def test_batches_parts_and_blocks_change_nothing(monkeypatch, call, ids, shuffle
     want = call(frame, **options)
     for module, name in (
         (batches, "ONE_BATCH"),
-        (threads, "RATINGS_PER_BLOCK"),
+        (group_blocks, "RATINGS_PER_BLOCK"),
         (partition, "ROWS_PER_PART"),
         (gathering, "ROWS_PER_PART"),
     ):

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 import polars_agrel as agrel
 from polars_agrel._base.progress import progress
-from polars_agrel._reduction.threads import Threads, side_by_side
+from polars_agrel._base.threads import Threads, side_by_side
 
 
 def test_blas_keeps_the_users_limit_during_and_after_queries():
@@ -82,8 +82,8 @@ def test_nested_work_takes_only_the_idle_threads():
 
 SIDE_BY_SIDE = """
 import polars as pl, polars_agrel as agrel
-from polars_agrel._reduction import threads
-threads.RATINGS_PER_BLOCK = 500
+from polars_agrel._reduction import group_blocks
+group_blocks.RATINGS_PER_BLOCK = 500
 frame = agrel.datasets.simulate(n_subjects=50, n_sites=200, rng=0).lazy()
 for engine in ("in-memory", "streaming"):
     queries = [frame.agrel.subject_summary(by="site") for frame in (frame, frame.head(10**6)) * 4]

@@ -13,8 +13,8 @@ from polars_agrel._arrays.keys import run_heads
 from polars_agrel._arrays.segments import Array, blocks
 from polars_agrel._base import size_limits
 from polars_agrel._base.progress import progress
+from polars_agrel._base.threads import Threads
 from polars_agrel._inference.statistic import Bounds, Statistic
-from polars_agrel._reduction.threads import Threads
 
 Keys: TypeAlias = Callable[[], Sequence[tuple[Any, ...]]]
 """Lists each group's key. Only the bootstrap needs them, so they are made on demand."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError, require_choice
+from polars_agrel._base.threads import side_by_side
 from polars_agrel._base.vocabulary import Seed
 from polars_agrel._base.wording import RESAMPLES, interval_clause
 from polars_agrel._inference.bootstrap import Bootstrap, Keys
@@ -20,7 +21,6 @@ from polars_agrel._inference.distributions import t_critical, z_critical
 from polars_agrel._inference.jackknife import jackknife_error, linearised_error
 from polars_agrel._inference.proportions import continuity_bounds, wilson_bounds
 from polars_agrel._inference.statistic import Bounds, Statistic
-from polars_agrel._reduction.threads import side_by_side
 
 INTERVALS = ("adjusted", "jackknife", "wald", "bootstrap", None)
 _OF_PROPORTIONS: dict[str, Callable[[Array, Array, float], tuple[Array, Array]]] = {

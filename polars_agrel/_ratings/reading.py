@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_agrel._base.errors import about_item
+from polars_agrel._base.threads import Threads
 from polars_agrel._base.vocabulary import AnyFrame
 from polars_agrel._ratings.batch_reader import Batch, read_batch
 from polars_agrel._ratings.codebook import Codebook, ItemCodebook
@@ -21,7 +22,6 @@ from polars_agrel._reduction.batches import Batches
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.gathering import Gathering
 from polars_agrel._reduction.rows import Rows, holds_rating
-from polars_agrel._reduction.threads import Threads
 
 
 class Item(NamedTuple):

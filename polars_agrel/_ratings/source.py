@@ -10,6 +10,7 @@ import polars as pl
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.results import GROUP, Schema, Table, frame_of, gather
+from polars_agrel._base.threads import Threads
 from polars_agrel._base.vocabulary import Frame, Labels, Name, Names
 from polars_agrel._ratings.batch_reader import Batch
 from polars_agrel._ratings.columns import Columns, require_free_names
@@ -18,7 +19,7 @@ from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.reading import Item, Reading
 from polars_agrel._ratings.scale import Kind, Scale
 from polars_agrel._reduction.detail import Detail
-from polars_agrel._reduction.threads import Threads, blocks_of_groups
+from polars_agrel._reduction.group_blocks import blocks_of_groups
 
 JOB = "_agrel_job"
 

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from polars_agrel._base.results import Schema
+from polars_agrel._base.threads import Threads, even_count
 from polars_agrel._base.vocabulary import AnyFrame
-from polars_agrel._reduction.threads import Threads, even_count
 
 # A DataFrame is cut into batches of up to so many rows, longer than the query engine's and so cheaper.
 ONE_BATCH = 400_000

@@ -23,11 +23,11 @@ from polars_agrel._arrays.keys import (
     sort_order,
 )
 from polars_agrel._arrays.segments import Array
+from polars_agrel._base.threads import Threads
 from polars_agrel._reduction.detail import Detail
 from polars_agrel._reduction.ordering import by_subject
 from polars_agrel._reduction.partition import ROWS_PER_PART, Partition
 from polars_agrel._reduction.rows import Rows, holds_rating
-from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 
 PARTS_PER_MERGE = 16

@@ -12,7 +12,7 @@ import numpy as np
 from polars_agrel._arrays.keys import factorize
 from polars_agrel._arrays.segments import Array, blocks, sparse_rows
 from polars_agrel._base.caching import cached_property
-from polars_agrel._reduction.threads import side_by_side
+from polars_agrel._base.threads import side_by_side
 from polars_agrel._reduction.units import Units
 
 if TYPE_CHECKING:

@@ -25,8 +25,8 @@ from polars_agrel._base import size_limits
 from polars_agrel._base.errors import AgrelError
 from polars_agrel._base.progress import Progress, progress
 from polars_agrel._base.results import NO_PAIRS, Reasons
+from polars_agrel._base.threads import side_by_side
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.annotation._chunks import CELLS_AT_ONCE, chunks_of
 from polars_agrel.annotation._convergence import MOST_STEPS, converge

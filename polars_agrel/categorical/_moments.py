@@ -15,9 +15,9 @@ import polars as pl
 from polars_agrel._arrays.keys import count_pairs, run_heads, run_lengths
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.threads import side_by_side
 from polars_agrel._inference.totals import Numbers, Removal
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._metrics import Metric, Quadratic
 from polars_agrel.categorical._profiles import Profiles

@@ -13,13 +13,13 @@ from scipy import special
 from polars_agrel._arrays.keys import scramble
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.threads import side_by_side
 from polars_agrel._inference.clusters import Clustered
 from polars_agrel._inference.difference import inverted_p_value
 from polars_agrel._inference.formula import Formula
 from polars_agrel._inference.intervals import Interval
 from polars_agrel._inference.statistic import Bounds
 from polars_agrel._ratings.model import Ratings
-from polars_agrel._reduction.threads import side_by_side
 from polars_agrel._reduction.units import Units
 from polars_agrel.continuous._design_effect import inflation, normal_design_effect
 from polars_agrel.continuous._layout import Layout

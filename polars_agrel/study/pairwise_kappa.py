@@ -17,12 +17,12 @@ from polars_agrel._arrays.keys import (
 from polars_agrel._arrays.segments import Array, Segments, blocks
 from polars_agrel._base import size_limits
 from polars_agrel._base.results import GROUP, Table, gather, stack, take
+from polars_agrel._base.threads import Threads
 from polars_agrel._base.vocabulary import Frame, IntervalName, Labels, Name, Names, Seed, Weights, documented
 from polars_agrel._inference.intervals import Interval, require_count
 from polars_agrel._ratings.model import Ratings
 from polars_agrel._ratings.source import Source
 from polars_agrel._reduction.encoding import narrow
-from polars_agrel._reduction.threads import Threads
 from polars_agrel._reduction.units import Units
 from polars_agrel.categorical._measure import Measure, rating_kind
 from polars_agrel.categorical._report import COEFFICIENT_COLUMNS, report

@@ -25,7 +25,7 @@ from scipy import stats
 import polars_agrel as agrel
 from polars_agrel._base import progress
 from polars_agrel._inference import bootstrap
-from polars_agrel._reduction import gathering, partition, threads
+from polars_agrel._reduction import gathering, group_blocks, partition
 
 LIMITS = ("estimate", "ci_lower", "ci_upper")
 
@@ -309,7 +309,7 @@ def test_a_few_subjects_or_a_crowd_give_one_answer_however_they_are_read(n_subje
         want = call(frame)
     for module in (gathering, partition):
         monkeypatch.setattr(module, "ROWS_PER_PART", 2000)
-    monkeypatch.setattr(threads, "RATINGS_PER_BLOCK", 2000)
+    monkeypatch.setattr(group_blocks, "RATINGS_PER_BLOCK", 2000)
     monkeypatch.setattr(partition, "_SAMPLE_EVERY", 1)
     assert_same(call(frame), want)
 

@@ -10,9 +10,8 @@ from helpers import assert_close, assert_same, designs, long, random_design, ran
 from hypothesis import given
 
 import polars_agrel as agrel
-from polars_agrel._base import progress, size_limits
+from polars_agrel._base import progress, size_limits, threads
 from polars_agrel._ratings import source
-from polars_agrel._reduction import threads
 from polars_agrel.annotation import _chunks, _convergence, _dawid_skene, _fits
 
 DAWID_SKENE = {"method": "dawid_skene"}

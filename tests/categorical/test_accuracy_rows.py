@@ -7,7 +7,7 @@ from helpers import assert_close, long
 
 import polars_agrel as agrel
 from polars_agrel._base import size_limits
-from polars_agrel._reduction import threads
+from polars_agrel._reduction import group_blocks
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -45,7 +45,7 @@ def test_truth_on_a_row_with_no_rater_and_a_rater_who_never_answered(run):
 
 def test_the_size_limit_is_on_the_whole_result(monkeypatch):
     monkeypatch.setattr(size_limits, "RESULT_ROWS", size_limits.Limit(100, "rows"))
-    monkeypatch.setattr(threads, "RATINGS_PER_BLOCK", 4)
+    monkeypatch.setattr(group_blocks, "RATINGS_PER_BLOCK", 4)
     frame = pl.concat([long(["xy", "yy"], site=site) for site in range(20)])
     with pytest.raises(agrel.TooLargeError, match="160 rows"):
         frame.agrel.accuracy(reference="A", by="site")

@@ -12,7 +12,7 @@ from readings import long_readings, readings
 from scipy import optimize, stats
 
 import polars_agrel as agrel
-from polars_agrel._reduction import threads
+from polars_agrel._reduction import group_blocks
 from polars_agrel.continuous import _interaction_sums
 
 ROUNDS = {"replicate": "replicate"}
@@ -377,7 +377,7 @@ def test_blocks_column_names_and_empty_frames(monkeypatch, call):
     for empty in (frame.clear(), frame.with_columns(rating=np.nan)):
         assert call(empty, by="site").schema == want.schema
         assert_no_nan(call(empty))
-    monkeypatch.setattr(threads, "RATINGS_PER_BLOCK", 50)
+    monkeypatch.setattr(group_blocks, "RATINGS_PER_BLOCK", 50)
     assert_same(call(frame, by="site"), want, 1e-7)
     names = {"subject": "^x$", "rater": "*", "replicate": "^r.*$"}
     assert call(frame.rename(names), by="site", **names).rows() == call(frame, by="site").rows()

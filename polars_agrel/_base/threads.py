@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from itertools import pairwise
 from math import ceil
 from threading import Event, Thread, _DummyThread, current_thread
 from typing import Any, TypeVar
@@ -13,10 +12,6 @@ import numpy as np
 import polars as pl
 
 from polars_agrel._base.progress import STOP_SIGNALS
-from polars_agrel._reduction.units import Units
-
-# Groups are worked on in blocks of up to about this many ratings, side by side.
-RATINGS_PER_BLOCK = 300_000
 
 # Steps on fewer rows are too short for threads to run them without waiting for each other.
 LEAST_ROWS_SIDE_BY_SIDE = 100_000
@@ -86,17 +81,6 @@ def side_by_side(n_rows: int, *steps: Callable[[], Any]) -> list[Any]:
 def even_count(total: int, most: int) -> int:
     """Into how many equal pieces to cut, so that a thread is not left to do the last one alone."""
     return 2 * ceil(total / (2 * most))
-
-
-def blocks_of_groups(units: Units, n_groups: int) -> list[slice]:
-    # Measurements need half the working memory of labels.
-    total, most = len(units.value), RATINGS_PER_BLOCK * (2 if units.value.dtype.kind == "f" else 1)
-    if n_groups == 1 or 2 * total <= most:
-        return [slice(0, n_groups)]
-    n_blocks = even_count(total, most)
-    first_units = units.starts.searchsorted(np.arange(1, n_blocks) * total // n_blocks, "right") - 1
-    edges = np.unique([0, *units.group[first_units], n_groups]).tolist()
-    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _is_on_a_polars_thread() -> bool:
