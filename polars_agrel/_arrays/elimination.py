@@ -30,9 +30,9 @@ _MOST_ROUNDS = 16
 
 
 def common_widths(widths: Array) -> Array:
-    """Wide ones are rounded up, so that more share a stack. The first round removes the idle unknowns."""
-    step = 1 << (np.log2(np.maximum(widths, _NARROW)).astype(np.int64) - 2)
-    return np.where(widths > _NARROW, -(-widths // step) * step, widths)
+    """Rounded up by under a quarter, with idle unknowns, so that more matrices share a stack."""
+    step = 1 << (np.log2(np.maximum(widths, 4)).astype(np.int64) - 2)
+    return -(-widths // step) * step
 
 
 class _Round(NamedTuple):

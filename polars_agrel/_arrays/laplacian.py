@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,7 @@ from polars_agrel._arrays.elimination import common_widths
 from polars_agrel._arrays.segments import Array, Segments, blocks, sparse
 from polars_agrel._base import size_limits
 from polars_agrel._base.caching import cached_property
+from polars_agrel._base.threads import side_by_side
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,8 +25,9 @@ _STACK_CELLS = 2 * size_limits.BLOCK
 _MOST_LINKS_PLANNED = 2_000_000
 
 
-def _stacks(widths: Array) -> Iterator[tuple[Array, int]]:
+def _stacks(n_nodes: Array) -> Iterator[tuple[Array, int]]:
     """Groups of one width, a stack at a time, and that width."""
+    widths = common_widths(n_nodes)
     for width in np.unique(widths[widths > 0]).tolist():
         groups = np.flatnonzero(widths == width)
         for block in blocks(np.full(len(groups), width**2), _STACK_CELLS):
@@ -37,6 +40,7 @@ class Network:
     """The group of each node, sorted."""
     weights: csr_array
     """Symmetric, and zero between groups. The diagonal makes no difference."""
+    _planned: dict[bytes, BorderedStack] = field(default_factory=dict)
 
     @classmethod
     def of_edges(cls, nodes: Segments, first: Array, second: Array, weight: Array) -> Network:
@@ -65,29 +69,32 @@ class Network:
     def n_components(self) -> Array:
         return self.nodes.sum(self._anchors)
 
-    @cached_property
-    def _planned(self) -> dict[bytes, BorderedStack]:
-        return {}
-
-    def matrices(self, wanted: Array | bool = True) -> Iterator[BorderedStack]:
-        """Those of the wanted groups, a stack at a time."""
+    def for_each_stack(self, work: Callable[[BorderedStack], None], wanted: Array | bool = True) -> None:
+        """The matrices of the wanted groups come in stacks, which are worked on side by side."""
         is_wanted = np.broadcast_to(wanted, self.nodes.n)
-        for groups, width in _stacks(common_widths(self.nodes.lengths)):
-            if len(groups := groups[is_wanted[groups]]):
-                key = groups.tobytes()
-                stack = self._planned.get(key) or BorderedStack(self.nodes, self.weights, groups, width)
-                if self.weights.nnz <= _MOST_LINKS_PLANNED:
-                    self._planned[key] = stack
-                yield stack
+
+        def run(groups: Array, width: int) -> None:
+            key = groups.tobytes()
+            stack = self._planned.get(key) or BorderedStack(self.nodes, self.weights, groups, width)
+            if self.weights.nnz <= _MOST_LINKS_PLANNED:
+                self._planned[key] = stack
+            work(stack)
+
+        stacks = [(groups[is_wanted[groups]], width) for groups, width in _stacks(self.nodes.lengths)]
+        steps = [partial(run, groups, width) for groups, width in stacks if len(groups)]
+        side_by_side(self.weights.nnz, *steps)
 
     def solve(self, flows: Array) -> Array:
         """A solution of Laplacian × x = flows, where the flows of each component add up to zero."""
-        solution = np.zeros(len(flows))
-        for stack in self.matrices():
-            diagonal = stack.degree + stack.by_place(self._anchors[stack.nodes], if_idle=1)
+        solution, anchors = np.zeros(len(flows)), self._anchors
+
+        def solve_in(stack: BorderedStack) -> None:
+            diagonal = stack.degree + stack.by_place(anchors[stack.nodes], if_idle=1)
             # The last node is held at zero, and so is the spare unknown.
             border = stack.empty_border()
             border[:, -1, :-BORDER] = stack.by_place(flows[stack.nodes])[:, :-1]
             border[:, 0, -BORDER] = border[:, 1, -2] = 1
             solution[stack.nodes] = stack.solve(diagonal[:, :-1], -stack.edge_weights, border)
+
+        self.for_each_stack(solve_in)
         return solution

@@ -11,6 +11,7 @@ from itertools import permutations
 
 import numpy as np
 
+from polars_agrel._arrays.bordered import BorderedStack
 from polars_agrel._arrays.segments import Array
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
@@ -37,21 +38,24 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
 
     effect, base = effects_and_bases(design)
     variances, failed = np.full((4, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
+
+    def fit(matrices: BorderedStack) -> None:
+        stack = matrices.groups
+        likelihood = _Likelihood(
+            InteractionSums(design, matrices, size, base),
+            matrices.by_place(effect[matrices.nodes]),
+            Term(within.sum_sq[stack], within.df[stack]),
+            (sizes.per_level[stack], per_cell[stack]),
+            design.network.n_components[stack] > 1,
+            bar.update,
+        )
+        best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack], _FEW_DEGREES)
+        variances[:, stack] = likelihood.variances(best.point)
+        failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
+        bar.update(len(stack))
+
     with progress("REML", total=int(wanted.sum())) as bar:
-        for matrices in design.network.matrices(wanted):
-            stack = matrices.groups
-            likelihood = _Likelihood(
-                InteractionSums(design, matrices, size, base),
-                matrices.by_place(effect[matrices.nodes]),
-                Term(within.sum_sq[stack], within.df[stack]),
-                (sizes.per_level[stack], per_cell[stack]),
-                design.network.n_components[stack] > 1,
-                bar.update,
-            )
-            best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack], _FEW_DEGREES)
-            variances[:, stack] = likelihood.variances(best.point)
-            failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
-            bar.update(len(stack))
+        design.network.for_each_stack(fit, wanted)
     failed |= wanted & has_far_panels(design)
     return np.array([*design.unswapped(*variances[:3]), variances[3]]), failed
 

@@ -64,14 +64,17 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     guess = sizes.first_ratios(design, sums.residual / sizes.residual_df)
 
     variances, failed = np.full((3, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
+
+    def fit(matrices: BorderedStack) -> None:
+        stack = matrices.groups
+        likelihood = _Likelihood(design, sums, matrices, sizes.per_level[stack], bar.update)
+        best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack])
+        variances[:, stack], is_unsure = likelihood.variances(best.point)
+        failed[stack] = ~best.converged | is_unsure
+        likelihood.advance(1)
+
     with progress("REML", total=int(wanted.sum())) as bar:
-        for matrices in design.network.matrices(wanted):
-            stack = matrices.groups
-            likelihood = _Likelihood(design, sums, matrices, sizes.per_level[stack], bar.update)
-            best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack])
-            variances[:, stack], is_unsure = likelihood.variances(best.point)
-            failed[stack] = ~best.converged | is_unsure
-            likelihood.advance(1)
+        design.network.for_each_stack(fit, wanted)
     # Where the floor stood in, the effects are as good as fixed, and the residual is that of least squares.
     variances[2] = np.where(
         wanted & (sums.residual > design.residual), design.residual / sizes.residual_df, variances[2]
