@@ -30,8 +30,8 @@ _MOST_ROUNDS = 16
 
 
 def common_widths(widths: Array) -> Array:
-    """Rounded up by under a quarter, with idle unknowns, so that more matrices share a stack."""
-    step = 1 << (np.log2(np.maximum(widths, 4)).astype(np.int64) - 2)
+    """Rounded up with idle unknowns, so that more matrices share a stack: by under 4, or under a quarter."""
+    step = 1 << (np.log2(np.maximum(widths, 16)).astype(np.int64) - 2)
     return -(-widths // step) * step
 
 

@@ -15,13 +15,15 @@ _LEAST_RATIO = 1e-14
 _MOST_RATIO = 1e12
 # and below this, or rounding stalls the search a hundredth or more from the best fit.
 _MOST_SURE_RATIO = 1e8
+# The last pivot is what is left of a larger sum. Past this ratio, too few of its digits guide the search.
+MOST_CANCELLATION = 1e10
 
 
 def factor_ratios(point: Array, has_panels: Array) -> Array:
     """Of the absorbed and the kept factor at a point of the search, as near as can be factorised."""
-    ratios = from_search_scale(point[:, :2]) + np.array([0, _LEAST_RATIO])
-    ratios[has_panels & (ratios.min(axis=1) > _MOST_RATIO), 1] = _MOST_RATIO
-    return ratios
+    absorbed, kept = from_search_scale(point.T[:2])
+    is_too_far = has_panels & (np.minimum(absorbed, kept) > _MOST_RATIO)
+    return np.array([absorbed, np.where(is_too_far, _MOST_RATIO, kept + _LEAST_RATIO)])
 
 
 def is_out_of_reach(point: Array, has_panels: Array) -> Array:
@@ -42,8 +44,8 @@ def penalise(
     share = 1 / (1 + kept * per_level)[:, None]
     shrinkage, pulled = share * effect, share * pull
     origin = effect - shrinkage
-    border[:, -1, -1] += (shrinkage * (pulled + 2 * to_data) + origin**2 * precision).sum(axis=1)
-    border[:, -1, -2] += (shrinkage * to_mean).sum(axis=1)
+    border[:, -1, -1] += np.vecdot(shrinkage, pulled + 2 * to_data) + np.vecdot(origin, origin) / kept
+    border[:, -1, -2] += np.vecdot(shrinkage, to_mean)
     to_data += pulled - origin * precision
     diagonal += precision
     # Only the penalty tells a shift of all effects from a shift of the mean. With that shift as an unknown,

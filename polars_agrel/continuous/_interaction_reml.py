@@ -6,20 +6,19 @@ a weight for each cell. The larger factor is absorbed in the same way.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import permutations
 
 import numpy as np
 
 from polars_agrel._arrays.bordered import BorderedStack
 from polars_agrel._arrays.segments import Array
-from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
-from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, penalise
+from polars_agrel.continuous._equations import factor_ratios, penalise
 from polars_agrel.continuous._interaction_sums import InteractionSums, Products
 from polars_agrel.continuous._layout import Term
-from polars_agrel.continuous._newton import from_search_scale, minimise
-from polars_agrel.continuous._reml import Sizes, effects_and_bases, has_far_panels
+from polars_agrel.continuous._newton import from_search_scale
+from polars_agrel.continuous._reml import Sizes, effects_and_bases
+from polars_agrel.continuous._stacked_fits import fit_stacks
 
 # In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
 _FEW_DEGREES = 12
@@ -37,27 +36,18 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
     guess = np.column_stack((sizes.first_ratios(design, of_cell), of_cell / error - 1))
 
     effect, base = effects_and_bases(design)
-    variances, failed = np.full((4, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
 
-    def fit(matrices: BorderedStack) -> None:
+    def likelihood_of(matrices: BorderedStack) -> _Likelihood:
         stack = matrices.groups
-        likelihood = _Likelihood(
+        return _Likelihood(
             InteractionSums(design, matrices, size, base),
             matrices.by_place(effect[matrices.nodes]),
             Term(within.sum_sq[stack], within.df[stack]),
             (sizes.per_level[stack], per_cell[stack]),
             design.network.n_components[stack] > 1,
-            bar.update,
         )
-        best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack], _FEW_DEGREES)
-        variances[:, stack] = likelihood.variances(best.point)
-        failed[stack] = ~best.converged | is_out_of_reach(best.point, likelihood.has_panels)
-        bar.update(len(stack))
 
-    with progress("REML", total=int(wanted.sum())) as bar:
-        design.network.for_each_stack(fit, wanted)
-    failed |= wanted & has_far_panels(design)
-    return np.array([*design.unswapped(*variances[:3]), variances[3]]), failed
+    return fit_stacks(design, likelihood_of, guess, wanted=wanted, is_doubtful=sizes.least_df < _FEW_DEGREES)
 
 
 class _Likelihood:
@@ -74,29 +64,25 @@ class _Likelihood:
         within: Term,
         sizes: tuple[Array, Array],
         has_panels: Array,
-        report: Callable[[float], object],
     ) -> None:
         self.sums, self.effect, self.within, self.has_panels = sums, effect, within, has_panels
         self.per_level, self.per_cell = sizes
         self.df = sums.n_cells + within.df - 1
-        self._report = report
 
     def deviance(self, point: Array, rows: Array) -> Array:
-        self._report(0)
         return self._fit(point, rows)[0]
 
-    def variances(self, point: Array) -> Array:
-        """Of the absorbed factor, the kept one, the interaction and the residual."""
+    def variances(self, point: Array) -> tuple[Array, Array]:
+        """Of the absorbed factor, the kept one, the interaction and the residual. None is unsure."""
         ratios, unit = from_search_scale(point), self._fit(point, np.ones(len(point), bool))[1]
         error = 1 / (1 + ratios[:, 2])
-        return unit * np.array(
-            [*(ratios[:, :2] / self.per_level).T, ratios[:, 2] * error, self.per_cell * error]
-        )
+        in_units = [*(ratios[:, :2] / self.per_level).T, ratios[:, 2] * error, self.per_cell * error]
+        return unit * np.array(in_units), np.zeros(len(point), bool)
 
     def _fit(self, point: Array, rows: Array) -> tuple[Array, Array]:
         """The deviance and the unit of variance, which have a meaning only in these rows."""
         sums, ratios = self.sums, from_search_scale(point)
-        absorbed, kept = (factor_ratios(point, self.has_panels) / self.per_level).T
+        absorbed, kept = factor_ratios(point, self.has_panels) / self.per_level.T
         error = 1 / (1 + ratios[:, 2])
         interaction, residual = ratios[:, 2] * error, self.per_cell * error
 

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from itertools import combinations, product
-from typing import NamedTuple, TypeAlias
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from polars_agrel._arrays.segments import Array
+from polars_agrel.continuous._problems import Deviance, Problems
 
-Deviance: TypeAlias = Callable[[Array, Array], Array]
-"""Maps points, one in each row, to values. Only the rows that its second argument marks need one."""
-
-# A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
-# largest where the first start missed the best fit had 13.
-_FEW_DEGREES = 50
 # A later search that comes this near the best point, and is no better, would end there.
 _SAME_PEAK = 0.15
 _STEP = 1e-3
@@ -30,13 +24,12 @@ _LEAST_SHRINKAGE = 3
 _LEAST_DRIFT = 0.05
 _LEAST_CURVATURE = 0.1
 _FORWARD_STEP = 1e-5
-_NEGLIGIBLE_GAIN = 1e-5
+NEGLIGIBLE_GAIN = 1e-5
 _LONGEST_MOVE = 2.0
 _ESCAPE = 0.2
 _FARTHEST = 40.0
 _MOST_ITERATIONS = 60
 _MOST_SHORTENINGS = 8
-_LEAST_START = 0.2
 
 
 class Minimum(NamedTuple):
@@ -69,42 +62,23 @@ class _Known(NamedTuple):
         return _Known(self.gradient * stretch, hessian, self.is_updated, move * special.exprel(-bend * move))
 
 
-def to_search_scale(ratio: Array) -> Array:
-    """A start for the search, away from zero, where the slope always vanishes."""
-    return np.arcsinh(np.sqrt(np.clip(ratio, _LEAST_START, 1e24)))
-
-
 def from_search_scale(point: Array) -> Array:
     """Like a square near zero, so that a variance can reach it, and like an exponential far away."""
     return np.sinh(point) ** 2
 
 
-def minimise(deviance: Deviance, guess: Array, df: Array, few: int | None = None) -> Minimum:
-    """From a guess at the variance ratios and, where `df` is small, from each mix of small and large ones."""
-    start, is_doubtful = to_search_scale(guess), df < (few or _FEW_DEGREES)
-    best = _descend(deviance, start, np.ones(len(start), bool))
-    if is_doubtful.any():
-        for mix in product((False, True), repeat=start.shape[1]):
-            other = _descend(
-                deviance, np.where(mix, np.maximum(start, 1) + 1, _LEAST_START), is_doubtful, best
-            )
-            is_better = is_doubtful & (other.value < best.value - _NEGLIGIBLE_GAIN)
-            for kept, found in zip(best, other, strict=True):
-                kept[is_better] = found[is_better]
-    return best
-
-
-def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | None = None) -> Minimum:
+def descend(problems: Problems, point: Array, best: Minimum | None = None) -> Minimum:
     """A row gives up once it is plainly on its way to the `best` minimum so far."""
-    value, active, converged = deviance(point, wanted), wanted.copy(), np.zeros(len(point), bool)
-    known = _Known.nothing(*point.shape)
+    active, converged = np.ones(len(point), bool), np.zeros(len(point), bool)
+    value, known = problems.deviance(point, active), _Known.nothing(*point.shape)
     for _ in range(_MOST_ITERATIONS):
         if best is not None:
             is_near = np.abs(np.abs(point) - np.abs(best.point)).max(axis=1) < _SAME_PEAK
             active &= ~(is_near & best.converged & (value >= best.value))
         if not active.any():
             break
-        known = _derivatives(deviance, point, value, active, known)
+        problems = problems.focused_on(active)
+        known = _derivatives(problems.deviance, point, value, active, known)
         move, gain, is_convex = _newton_move(known, active)
         length, last = np.abs(move).max(axis=1), np.abs(known.move).max(axis=1)
         is_sound = is_convex & (length < np.where(known.is_updated, last / _LEAST_SHRINKAGE, _SHORT_MOVE))
@@ -121,9 +95,10 @@ def _descend(deviance: Deviance, point: Array, wanted: Array, best: Minimum | No
         point, value = point + np.where(is_settled[:, None], move, 0), value - np.where(is_settled, gain, 0)
         active &= ~is_settled
         moving = active & (is_sound | ~known.is_updated)
-        start, (point, value, is_stuck) = point, _line_search(deviance, point, value, move, moving)
+        start = point
+        point, value, is_stuck = _line_search(problems.deviance, point, value, move, moving)
         has_ended = is_stuck & ~known.is_updated
-        converged |= is_settled | (has_ended & (gain < _NEGLIGIBLE_GAIN))
+        converged |= is_settled | (has_ended & (gain < NEGLIGIBLE_GAIN))
         active &= ~has_ended
         known = known.after(np.where(is_sound[:, None], point - start, 0), bend)
     return Minimum(point, value, converged)

@@ -1,11 +1,15 @@
 """REML for subjects with unequal numbers of ratings and no rater effect."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from polars_agrel._arrays.keys import factorize, pack
 from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.progress import progress
-from polars_agrel.continuous._newton import from_search_scale, minimise
+from polars_agrel.continuous._newton import from_search_scale
+from polars_agrel.continuous._problems import Deviance, Problems
+from polars_agrel.continuous._starts import FEW_DEGREES, minimise
 
 
 def one_way_variances(
@@ -24,23 +28,34 @@ def one_way_variances(
     df = subjects.sum(size) - 1
     # Subjects of one size enter the likelihood only through these three sums.
     ids, examples = factorize(pack(subjects.ids, size))
-    count, total, squares = (np.bincount(ids, mean**power) for power in range(3))
+    power_sums = np.array([np.bincount(ids, mean**power) for power in range(3)])
     classes, size = Segments(subjects.ids[examples], subjects.n), size[examples]
 
-    def fit(point: Array) -> tuple[Array, Array]:
-        inflation = 1 + size * from_search_scale(point[:, 0])[classes.ids]
-        weight, linear, quadratic = (classes.sum(sums * size / inflation) for sums in (count, total, squares))
-        residual = within + quadratic - linear**2 / weight
-        return classes.sum(count * np.log(inflation)) + np.log(weight) + df * np.log(residual), residual / df
+    def fit_of(groups: Array) -> Callable[[Array], tuple[Array, Array]]:
+        """It gives these groups' deviance and residual variance at a point."""
+        own, chosen = classes.items_of(groups)
+        own_size, sums, own_within, own_df = size[chosen], power_sums[:, chosen], within[groups], df[groups]
 
-    with progress("REML", total=1) as bar:
-
-        def deviance(point: Array, rows: Array) -> Array:
+        def fit(point: Array) -> tuple[Array, Array]:
             bar.update((1 - bar.n) / 50)
-            return fit(point)[0]
+            inflation = 1 + own_size * from_search_scale(point[:, 0])[own.ids]
+            weight, linear, quadratic = map(own.sum, sums * own_size / inflation)
+            residual = own_within + quadratic - linear**2 / weight
+            determinants = own.sum(sums[0] * np.log(inflation)) + np.log(weight)
+            return determinants + own_df * np.log(residual), residual / own_df
 
-        between_df = subjects.lengths - 1
-        best = minimise(deviance, ratio[wanted, None], np.minimum(between_df, df - between_df))
+        return fit
+
+    def deviance_of(groups: Array) -> Deviance:
+        fit = fit_of(groups)
+        return lambda point, _: fit(point)[0]
+
+    every, between_df = np.arange(subjects.n), subjects.lengths - 1
+    is_doubtful = np.minimum(between_df, df - between_df) < FEW_DEGREES
+    with progress("REML", total=1) as bar:
+        problems = Problems(deviance_of(every), deviance_of, classes.lengths)
+        best = minimise(problems, ratio[wanted, None], is_doubtful)
+        residual = fit_of(every)(best.point)[1]
     ratios = np.array([from_search_scale(best.point[:, 0]), np.ones(subjects.n)])
-    variances[:, wanted], failed[wanted] = fit(best.point)[1] * ratios, ~best.converged
+    variances[:, wanted], failed[wanted] = residual * ratios, ~best.converged
     return variances, failed

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from polars_agrel._arrays.bordered import BorderedStack
 from polars_agrel._arrays.segments import Array, Segments, sparse_rows
-from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
-from polars_agrel.continuous._equations import factor_ratios, is_out_of_reach, penalise
-from polars_agrel.continuous._newton import from_search_scale, minimise
+from polars_agrel.continuous._equations import MOST_CANCELLATION, factor_ratios, penalise
+from polars_agrel.continuous._newton import from_search_scale
+from polars_agrel.continuous._stacked_fits import fit_stacks
+from polars_agrel.continuous._starts import FEW_DEGREES
 
 # The likelihood has no maximum at a residual of zero; this share of the lesser factor's sum stands in for it.
 _LEAST_RESIDUAL = 1e-10
-# The last pivot is what is left of a larger sum. Past this ratio, too few of its digits guide the search.
-_MOST_CANCELLATION = 1e10
 
 
 class _Sums(NamedTuple):
@@ -62,30 +61,18 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     """The variances of subjects, raters and the residual, NaN unless wanted; and where the search failed."""
     sums, sizes = _sums(design), Sizes.of(design)
     guess = sizes.first_ratios(design, sums.residual / sizes.residual_df)
-
-    variances, failed = np.full((3, design.groups.n), np.nan), np.zeros(design.groups.n, bool)
-
-    def fit(matrices: BorderedStack) -> None:
-        stack = matrices.groups
-        likelihood = _Likelihood(design, sums, matrices, sizes.per_level[stack], bar.update)
-        best = minimise(likelihood.deviance, guess[stack], sizes.least_df[stack])
-        variances[:, stack], is_unsure = likelihood.variances(best.point)
-        failed[stack] = ~best.converged | is_unsure
-        likelihood.advance(1)
-
-    with progress("REML", total=int(wanted.sum())) as bar:
-        design.network.for_each_stack(fit, wanted)
+    variances, failed = fit_stacks(
+        design,
+        partial(_Likelihood, design, sums, sizes),
+        guess,
+        wanted=wanted,
+        is_doubtful=sizes.least_df < FEW_DEGREES,
+    )
     # Where the floor stood in, the effects are as good as fixed, and the residual is that of least squares.
     variances[2] = np.where(
         wanted & (sums.residual > design.residual), design.residual / sizes.residual_df, variances[2]
     )
-    return design.unswapped(*variances), failed | (wanted & has_far_panels(design))
-
-
-def has_far_panels(design: Crossed) -> Array:
-    """Either factor may explain why separate panels differ. Past a point, rounding hides which does."""
-    total = design.groups.sum(design.groups.centred(design.value) ** 2)
-    return total > _MOST_CANCELLATION * (np.add(*design.adjusted_sums) + design.residual)
+    return variances, failed
 
 
 def _sums(design: Crossed) -> _Sums:
@@ -124,28 +111,21 @@ class _Likelihood:
     X'V⁻¹X is a part within absorbed levels, which is fixed, plus a weighted part for each class.
     """
 
-    def __init__(
-        self,
-        design: Crossed,
-        sums: _Sums,
-        matrices: BorderedStack,
-        per_level: Array,
-        report: Callable[[float], object],
-    ) -> None:
+    def __init__(self, design: Crossed, sums: _Sums, sizes: Sizes, matrices: BorderedStack) -> None:
         self.matrices, stack = matrices, matrices.groups
         self.classes, chosen = design.classes.items_of(stack)
         self.size, self.count = design.class_size[chosen].astype(float), sums.of_classes[0, chosen]
-        self.residual, self.per_level = sums.residual[stack], per_level
+        self.residual, self.per_level = sums.residual[stack], sizes.per_level[stack]
         self.df = design.groups.lengths[stack] - 1
         self.has_panels = design.network.n_components[stack] > 1
-        self._report, self._work_left = report, float(len(stack))
 
         # An idle place is a level with no ratings, which changes no likelihood.
         self.effect = matrices.by_place(sums.effect[matrices.nodes])
         n, n_kept = self.effect.shape
 
         owners, cells = Segments(design.cell_class, len(design.class_size)).items_of(chosen)
-        together = design.together if len(cells) == len(design.cell_class) else design.together[cells]
+        is_all = np.array_equal(stack, np.arange(design.groups.n))
+        together = design.together if is_all else design.together[cells]
         group = self.classes.ids[owners.ids]
         place = matrices.place(group, design.cell_level[cells])
         size, (count, base) = self.size[owners.ids], sums.of_cells[:, cells]
@@ -158,33 +138,25 @@ class _Likelihood:
         within = (count - count / size, count * self.effect.take(level) - pull / size)
         self.within = np.array([np.bincount(level, part).reshape(n, n_kept) for part in within])
         self.corner = self.size**2 * sums.of_classes[:, chosen]
-        self.advance(0)
 
         # In a crowd few kept levels meet, so only the pairs that do are stored.
         pairs = matrices.by_edge(together, group, design.cell_level[cells])
         per_class = np.diff(pairs.indptr[np.append(owners.starts, len(cells))])
         self.of_pairs = sparse_rows(pairs.data, pairs.indices, per_class, pairs.shape[1]).T
 
-    def advance(self, share: float) -> None:
-        """The number of steps is not known in advance, so each covers a share of what is left."""
-        self._report(share * self._work_left)
-        self._work_left *= 1 - share
-
     def deviance(self, point: Array, rows: Array) -> Array:
-        self.advance(0.05)
         return self._fit(point, rows)[0]
 
     def variances(self, point: Array) -> tuple[Array, Array]:
         """Of the absorbed factor, the kept one and the residual; and where rounding makes them unsure."""
         ratios = from_search_scale(point) / self.per_level
         _, residual, uncancelled = self._fit(point, np.ones(len(point), bool))
-        has_cancelled = uncancelled > _MOST_CANCELLATION * residual * self.df
-        is_unsure = has_cancelled | is_out_of_reach(point, self.has_panels)
-        return residual * np.array([*ratios.T, np.ones(len(point))]), is_unsure
+        has_cancelled = uncancelled > MOST_CANCELLATION * residual * self.df
+        return residual * np.array([*ratios.T, np.ones(len(point))]), has_cancelled
 
     def _fit(self, point: Array, rows: Array) -> tuple[Array, Array, Array]:
         """The deviance, the residual variance and the sum that it is left of, in these rows only."""
-        absorbed, kept = (factor_ratios(point, self.has_panels) / self.per_level).T
+        absorbed, kept = factor_ratios(point, self.has_panels) / self.per_level.T
         inflation = 1 + self.size * absorbed[self.classes.ids]
         diagonal, edges, border = self._equations(1 / (self.size * inflation), kept)
         of_equations, squares = self.matrices.factorise(diagonal, edges, border, rows)

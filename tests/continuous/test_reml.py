@@ -11,6 +11,7 @@ from polars_agrel import datasets
 from polars_agrel._arrays import cholesky, elimination
 from polars_agrel._arrays.segments import Segments
 from polars_agrel.continuous import _newton as newton
+from polars_agrel.continuous import _problems, _reml
 from polars_agrel.continuous._crossed import Crossed
 
 TWO_PEAKS = [
@@ -24,6 +25,10 @@ TWO_PANELS = pl.concat(
         random_measurements(2, 8, 3).with_columns(pl.col("subject", "rater") + 100),
     ]
 )
+
+
+def descend(deviance, start):
+    return newton.descend(_problems.Problems(deviance, None, np.ones(len(start))), start)
 
 
 def dense_best(frame, free):
@@ -45,13 +50,13 @@ def test_the_higher_of_two_peaks_is_found(rows, monkeypatch):
 
     best = dense_best(frame, 1)
     assert deviance() < best + 1e-6
-    monkeypatch.setattr(newton, "_FEW_DEGREES", 0)
+    monkeypatch.setattr(_reml, "FEW_DEGREES", 0)
     assert deviance() > best + 0.01
 
 
 def test_a_ridge_is_not_taken_for_a_minimum():
-    start = newton.to_search_scale(np.ones((1, 1)))
-    found = newton.minimise(lambda x, _: ((x - start) ** 2 - 1)[:, 0] ** 2, np.ones((1, 1)), np.array([1000]))
+    start = np.full((1, 1), 0.9)
+    found = descend(lambda x, _: ((x - start) ** 2 - 1)[:, 0] ** 2, start)
     assert_close(np.abs(found.point - start), [[1]], 1e-5)
 
 
@@ -199,7 +204,7 @@ def test_the_straight_scale_shortens_the_search(error, monkeypatch):
 
     def n_steps():
         points.clear()
-        found = newton.minimise(deviance, (1 + ratio) * error - 1, np.full(3, 300))
+        found = descend(deviance, np.arcsinh(np.sqrt((1 + ratio) * error - 1)))
         assert_close(newton.from_search_scale(found.point) / ratio, np.ones((3, 2)), 2e-6)
         return len(points)
 
