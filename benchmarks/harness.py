@@ -27,6 +27,37 @@ def ratings(n_ratings, *, raters=5, categories=5, sites=1, pool=None, text=False
     return (frame.sample(fraction=1, shuffle=True, seed=1) if shuffled else frame).rechunk()
 
 
+def uneven_panels(n_ratings, *, sites, rng):
+    """As in a trial: sites whose sizes differ a hundredfold, each with 2 to 14 raters, and some gaps."""
+    random = np.random.default_rng(rng)
+    size, n_raters = random.lognormal(0, 1.3, sites), random.integers(2, 15, sites)
+    n_subjects = np.maximum(3, size / size.sum() * n_ratings / 0.85 // n_raters).astype(int)
+    site = np.arange(sites).repeat(n_subjects)
+    subject, rater = np.nonzero(np.arange(14) < n_raters[site, None])
+    kept = (random.random(len(rater)) > 0.15) | (rater < 2)
+    return _labelled(site, subject[kept], rater[kept], 5, random)
+
+
+def skewed_crowd(n_ratings, *, sites, rng):
+    """As on a platform: 1,500 raters with workloads by Zipf's law, and 1 to 40 ratings of a subject."""
+    random = np.random.default_rng(rng)
+    n_drawn = np.minimum(1 + random.negative_binomial(1.2, 0.25, int(n_ratings / 4.3)), 40)
+    size, workload = random.lognormal(0, 1, sites), 1 / np.arange(1, 1501)
+    site = np.sort(random.choice(sites, len(n_drawn), p=size / size.sum()))
+    subject = np.arange(len(n_drawn)).repeat(n_drawn)
+    rater = random.choice(1500, len(subject), p=workload / workload.sum())
+    return _labelled(site, *np.divmod(np.unique(subject * 1500 + rater), 1500), 12, random)
+
+
+def _labelled(site, subject, rater, n_categories, random):
+    shares = 1 / np.arange(1, n_categories + 1)
+    truth, guess = (random.choice(n_categories, n, p=shares / shares.sum()) for n in (len(site), len(rater)))
+    rating = np.where(random.random(len(rater)) < 0.7, truth[subject], guess)
+    return pl.DataFrame(
+        {"site": site[subject], "subject": subject, "rater": rater, "rating": rating, "truth": truth[subject]}
+    )
+
+
 def measured(frame, seed=1):
     """The same design with continuous ratings: a subject's value, a rater's bias and noise."""
     random = np.random.default_rng(seed)

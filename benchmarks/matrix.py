@@ -11,7 +11,18 @@ from itertools import product
 from pathlib import Path
 
 import polars as pl
-from harness import header, in_clusters, measured, milliseconds, ratings, repeated, row, with_items
+from harness import (
+    header,
+    in_clusters,
+    measured,
+    milliseconds,
+    ratings,
+    repeated,
+    row,
+    skewed_crowd,
+    uneven_panels,
+    with_items,
+)
 
 import polars_agrel as agrel
 
@@ -19,17 +30,15 @@ SIZES = (360, 240_000, 2_400_000)
 RATINGS_PER_SITE = 1200
 MOST_GROWTH = 15
 SHAPES = {
-    "panel": {"raters": 6, "categories": 4},
-    "panel, shuffled text, gaps": {
-        "raters": 4,
-        "categories": 7,
-        "text": True,
-        "shuffled": True,
-        "missing_rate": 0.2,
-    },
-    "panel, 60 categories": {"raters": 3, "categories": 60},
-    "crowd of 800": {"raters": 4, "categories": 3, "pool": 800, "shuffled": True},
-    "crowd of 800, text, 60 categories": {"raters": 6, "categories": 60, "pool": 800, "text": True},
+    "panel": partial(ratings, raters=6, categories=4),
+    "panel, shuffled text, gaps": partial(
+        ratings, raters=4, categories=7, text=True, shuffled=True, missing_rate=0.2
+    ),
+    "panel, 60 categories": partial(ratings, raters=3, categories=60),
+    "uneven panels": uneven_panels,
+    "crowd of 800": partial(ratings, raters=4, categories=3, pool=800, shuffled=True),
+    "crowd of 800, text, 60 categories": partial(ratings, raters=6, categories=60, pool=800, text=True),
+    "skewed crowd": skewed_crowd,
 }
 PLAIN = """agreement fleiss_kappa conger_kappa krippendorff_alpha specific_agreement category_kappa
 agreement_table kappa_matrix pairwise_kappa rater_summary subject_summary"""
@@ -51,12 +60,12 @@ HEAVY = (
 class Study:
     """One design as each kind of frame that the statistics take, all with about `size` ratings."""
 
-    def __init__(self, size, options, folder):
-        self.size, self.options, self.folder = size, options, folder
+    def __init__(self, size, simulate, folder):
+        self.size, self.simulate, self.folder = size, simulate, folder
         folder.mkdir()
 
     def _ratings(self, size, ratings_per_site):
-        return ratings(size, sites=max(2, size // ratings_per_site), rng=self.size, **self.options)
+        return self.simulate(size, sites=max(2, size // ratings_per_site), rng=self.size)
 
     @cached_property
     def labels(self):
@@ -182,10 +191,10 @@ def timed(job, patience):
     return min(taken)
 
 
-def timings(names, options, heavy):
+def timings(names, simulate, heavy):
     with tempfile.TemporaryDirectory() as folder:
         smaller = (SIZES[0], *(size // 10 for size in SIZES[1:]))
-        studies = {size: Study(size, options, Path(folder, str(size))) for size in {*SIZES, *smaller}}
+        studies = {size: Study(size, simulate, Path(folder, str(size))) for size in {*SIZES, *smaller}}
         for name, interface in product(names, INTERFACES):
             jobs = [studies[size].job(name, interface) for size in (smaller if name in heavy else SIZES)]
             small, large, largest = (timed(job, 0.1) for job in jobs)
@@ -231,8 +240,8 @@ if __name__ == "__main__":
     names, found = sys.argv[1:], []
     if names:
         header("Statistic", "Shape", "Interface", *(f"{size:,} ratings, ms" for size in SIZES))
-    for shape, options in SHAPES.items():
-        for name, interface, *seconds in timings(names or calls([], []), options, () if names else HEAVY):
+    for shape, simulate in SHAPES.items():
+        for name, interface, *seconds in timings(names or calls([], []), simulate, () if names else HEAVY):
             found.append((name, shape, interface, *seconds))
             if names:
                 row(name, shape, interface, *(milliseconds(each) if each else "refused" for each in seconds))
