@@ -97,6 +97,27 @@ def test_queries_that_fill_polars_own_threads_do_not_wait_for_each_other():
     assert subprocess.check_output(command, env=two_threads, timeout=60).split() == [b"80000", b"8"] * 2
 
 
+ON_SHORT_STACKS = """
+import threading
+import numpy as np, polars as pl, polars_agrel as agrel
+from polars_agrel._arrays import cholesky
+frame = agrel.datasets.simulate(n_subjects=5000, n_raters=8, rater_pool=1300, rng=0)
+frame = frame.with_columns(pl.col("rating") + pl.int_range(pl.len()).sin())
+query = frame.lazy().filter(pl.col("subject") >= 0).agrel.icc(form="ICC(2,1)")
+print(np.isclose(pl.concat(query.collect_batches())["estimate"][0], query.collect()["estimate"][0]))
+def solve():
+    for width in (cholesky._MOST_BATCHED, 127, 600, 1300):
+        print(np.allclose(cholesky.solve(np.eye(width)[None] + 1, np.ones((1, width))), 1 / (width + 1)))
+threading.stack_size(1 << 20)
+threading.Thread(target=solve).start()
+"""
+
+
+def test_wide_equations_fit_the_short_stack_of_one_of_polars_threads():
+    command = [sys.executable, "-c", ON_SHORT_STACKS]
+    assert subprocess.check_output(command, timeout=120).split() == [b"True"] * 5
+
+
 HOURS_OF_WORK = """
 import polars as pl, polars_agrel as agrel, polars_agrel._base.progress as module
 frame = agrel.datasets.simulate(n_subjects=50_000, shares=[0.001] * 1000, rng=0)

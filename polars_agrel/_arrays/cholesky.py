@@ -7,9 +7,9 @@ from polars_agrel._base.progress import progress
 
 # LAPACK takes under a tenth of a second over a matrix this wide, and as long over a panel of the widest.
 _MOST_AT_ONCE = 1200
-_PANEL = 256
-# NumPy solves a whole stack in one call, but by LU, which starts threads for a wider matrix.
-_MOST_BATCHED = 99
+# NumPy solves and inverts by LU. From a width of 100 OpenBLAS does that in threads, by a recursion that
+# overflows the stack of one of Polars' own threads and ends the process.
+_MOST_BATCHED = _PANEL = 96
 
 
 def pivots(matrices: Array) -> Array:
