@@ -19,6 +19,7 @@ from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale
 from polars_agrel.continuous._reml import Sizes, effects_and_bases
 from polars_agrel.continuous._stacked_fits import fit_stacks
+from polars_agrel.continuous._starts import first_start
 
 # In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
 _FEW_DEGREES = 12
@@ -34,6 +35,7 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
     error = within.mean_sq / per_cell
     of_cell = np.maximum(design.residual / sizes.residual_df, error)
     guess = np.column_stack((sizes.first_ratios(design, of_cell), of_cell / error - 1))
+    start = first_start(guess, np.column_stack((sizes.df, np.minimum(sizes.residual_df, within.df))))
 
     effect, base = effects_and_bases(design)
 
@@ -47,7 +49,7 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
             design.network.n_components[stack] > 1,
         )
 
-    return fit_stacks(design, likelihood_of, guess, wanted=wanted, is_doubtful=sizes.least_df < _FEW_DEGREES)
+    return fit_stacks(design, likelihood_of, start, wanted=wanted, is_doubtful=sizes.least_df < _FEW_DEGREES)
 
 
 class _Likelihood:

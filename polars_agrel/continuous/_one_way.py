@@ -9,7 +9,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._newton import from_search_scale
 from polars_agrel.continuous._problems import Deviance, Problems
-from polars_agrel.continuous._starts import FEW_DEGREES, minimise
+from polars_agrel.continuous._starts import FEW_DEGREES, first_start, minimise
 
 
 def one_way_variances(
@@ -54,7 +54,7 @@ def one_way_variances(
     is_doubtful = np.minimum(between_df, df - between_df) < FEW_DEGREES
     with progress("REML", total=1) as bar:
         problems = Problems(deviance_of(every), deviance_of, classes.lengths)
-        best = minimise(problems, ratio[wanted, None], is_doubtful)
+        best = minimise(problems, first_start(ratio[wanted], between_df)[:, None], is_doubtful)
         residual = fit_of(every)(best.point)[1]
     ratios = np.array([from_search_scale(best.point[:, 0]), np.ones(subjects.n)])
     variances[:, wanted], failed[wanted] = residual * ratios, ~best.converged

@@ -13,7 +13,7 @@ from polars_agrel.continuous._crossed import Crossed
 from polars_agrel.continuous._equations import MOST_CANCELLATION, factor_ratios, penalise
 from polars_agrel.continuous._newton import from_search_scale
 from polars_agrel.continuous._stacked_fits import fit_stacks
-from polars_agrel.continuous._starts import FEW_DEGREES
+from polars_agrel.continuous._starts import FEW_DEGREES, first_start
 
 # The likelihood has no maximum at a residual of zero; this share of the lesser factor's sum stands in for it.
 _LEAST_RESIDUAL = 1e-10
@@ -64,7 +64,7 @@ def crossed_variances(design: Crossed, wanted: Array) -> tuple[Array, Array]:
     variances, failed = fit_stacks(
         design,
         partial(_Likelihood, design, sums, sizes),
-        guess,
+        first_start(guess, sizes.df),
         wanted=wanted,
         is_doubtful=sizes.least_df < FEW_DEGREES,
     )

@@ -29,14 +29,14 @@ class Likelihood(Protocol):
 def fit_stacks(
     design: Crossed,
     likelihood_of: Callable[[BorderedStack], Likelihood],
-    guess: Array,
+    start: Array,
     *,
     wanted: Array,
     is_doubtful: Array,
 ) -> tuple[Array, Array]:
     """The variances, those of subjects and raters first, NaN unless wanted; and where the search failed."""
     network = design.network
-    variances = np.full((guess.shape[1] + 1, design.groups.n), np.nan)
+    variances = np.full((start.shape[1] + 1, design.groups.n), np.nan)
     failed, has_panels = wanted & _has_far_panels(design), network.n_components > 1
 
     def fit(matrices: BorderedStack) -> None:
@@ -58,7 +58,7 @@ def fit_stacks(
         bar.update(0)
         likelihood = likelihood_of(matrices)
         problems = Problems(watched(likelihood), deviance_of, design.groups.lengths[stack] + width**2)
-        best = minimise(problems, guess[stack], is_doubtful[stack])
+        best = minimise(problems, start[stack], is_doubtful[stack])
         variances[:, stack], is_unsure = likelihood.variances(best.point)
         failed[stack] |= ~best.converged | is_unsure | is_out_of_reach(best.point, has_panels[stack])
         bar.update(work_left)

@@ -13,13 +13,21 @@ from polars_agrel.continuous._problems import LITTLE_WORK, Problems
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
 FEW_DEGREES = 50
-_LEAST_START = 0.2
+_SMALL_START = 0.2
 
 
-def minimise(problems: Problems, guess: Array, is_doubtful: Array) -> Minimum:
-    """From a guess at the variance ratios and, where in doubt, from each mix of small and large ones."""
-    # A start is away from zero, where the slope always vanishes.
-    start = np.arcsinh(np.sqrt(np.clip(guess, _LEAST_START, 1e24)))
+def first_start(guess: Array, df: Array) -> Array:
+    """From guesses at the variance ratios, each with its degrees of freedom.
+
+    The slope always vanishes at zero, so a start keeps a standard error away. From further off, a search
+    for a ratio near zero would crawl.
+    """
+    least = np.sqrt(2 / np.maximum(df, FEW_DEGREES))
+    return np.arcsinh(np.sqrt(np.clip(guess, least, 1e24)))
+
+
+def minimise(problems: Problems, start: Array, is_doubtful: Array) -> Minimum:
+    """From the first start and, where in doubt, from each mix of small and large ratios."""
     best, doubtful = descend(problems, start), np.flatnonzero(is_doubtful)
     if not len(doubtful):
         return best
@@ -30,7 +38,7 @@ def minimise(problems: Problems, guess: Array, is_doubtful: Array) -> Minimum:
     copies, first = problems.take(rows), Minimum(*(values[rows] for values in best))
     for some in np.split(mixes, len(mixes) // at_once):
         is_large = some.repeat(len(doubtful), axis=0)
-        other = descend(copies, np.where(is_large, np.maximum(start[rows], 1) + 1, _LEAST_START), first)
+        other = descend(copies, np.where(is_large, np.maximum(start[rows], 1) + 1, _SMALL_START), first)
         for copy in np.split(np.arange(len(rows)), at_once):
             better = copy[other.value[copy] < best.value[doubtful] - NEGLIGIBLE_GAIN]
             for kept, found in zip(best, other, strict=True):

@@ -65,7 +65,7 @@ def test_every_mix_of_small_and_large_ratios_is_tried(width, sharing):
     sharing()
     every = np.arange(len(corners))
     problems = _problems.Problems(deviance_of(every), deviance_of, np.ones(len(every)))
-    found = _starts.minimise(problems, np.full(corners.shape, np.sinh(1) ** 2), every >= 0)
+    found = _starts.minimise(problems, np.ones(corners.shape), every >= 0)
     assert_close(found.point, corners, 1e-6)
 
 
