@@ -82,10 +82,8 @@ def descend(problems: Problems, point: Array, best: Minimum | None = None) -> Mi
         move, gain, is_convex = _newton_move(known, active)
         length, last = np.abs(move).max(axis=1), np.abs(known.move).max(axis=1)
         is_sound = is_convex & (length < np.where(known.is_updated, last / _LEAST_SHRINKAGE, _SHORT_MOVE))
-        bend = _bend(point, move, is_sound)
+        move, bend = _on_the_straight_scale(known, move, _bend(point, move, is_sound))
         known = known.straightened(bend)
-        if (is_bent := np.count_nonzero(bend, axis=1) > 0).any():
-            move[is_bent] = _unbent(_newton_move(known, is_bent)[0], bend)[is_bent]
         # What a move leaves is its length times the error of the curvature.
         is_settled = active & np.where(
             known.is_updated,
@@ -113,9 +111,16 @@ def _bend(point: Array, move: Array, is_sound: Array) -> Array:
     return np.where(is_sound[:, None] & (np.abs(slope) > 3 * np.abs(move)), 1 / slope - 5 / 3 * slope, 0)
 
 
-def _unbent(move: Array, bend: Array) -> Array:
-    """From a move on the straight scale to one on the search scale."""
-    return np.divide(np.log1p(np.maximum(bend * move, -0.5)), bend, out=move.copy(), where=bend != 0)
+def _on_the_straight_scale(known: _Known, move: Array, bend: Array) -> tuple[Array, Array]:
+    """Newton's move there, as one on the search scale; and the bend, which is zero where `move` is kept."""
+    is_bent = np.count_nonzero(bend, axis=1) > 0
+    if not is_bent.any():
+        return move, bend
+    own = _newton_move(known.straightened(bend), is_bent)[0]
+    np.divide(np.log1p(np.maximum(bend * own, -0.5)), bend, out=own, where=bend != 0)
+    # In a narrow valley it may set off uphill, and then no part of it lowers the value.
+    is_bent &= np.vecdot(known.gradient, own) < np.vecdot(known.gradient, move) / 2
+    return np.where(is_bent[:, None], own, move), bend * is_bent[:, None]
 
 
 def _line_search(

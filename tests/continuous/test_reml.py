@@ -11,7 +11,7 @@ from polars_agrel import datasets
 from polars_agrel._arrays import cholesky, elimination
 from polars_agrel._arrays.segments import Segments
 from polars_agrel.continuous import _newton as newton
-from polars_agrel.continuous import _problems, _reml
+from polars_agrel.continuous import _problems, _reml, _starts
 from polars_agrel.continuous._crossed import Crossed
 
 TWO_PEAKS = [
@@ -52,6 +52,12 @@ def test_the_higher_of_two_peaks_is_found(rows, monkeypatch):
     assert deviance() < best + 1e-6
     monkeypatch.setattr(_reml, "FEW_DEGREES", 0)
     assert deviance() > best + 0.01
+
+
+def test_a_large_study_starts_near_a_ratio_of_zero():
+    """A standard error of a ratio near zero is √(2 / df), and a small study's is held at 0.2."""
+    start = _starts.first_start(np.array([-0.1, -0.1, 0.5]), np.array([8, 20_000, 20_000]))
+    assert_close(newton.from_search_scale(start), [0.2, 0.01, 0.5])
 
 
 def test_a_ridge_is_not_taken_for_a_minimum():

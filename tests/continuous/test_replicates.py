@@ -117,6 +117,13 @@ def with_panels(table):
     return table
 
 
+def seldom_shared(seed):
+    """Few subjects have both raters, so the likelihood is a narrow valley between two variances."""
+    table = readings(60, 2, 3, (0.1, 0, 0.1, 1), missing=0.2, seed=seed)
+    table[np.random.default_rng(seed).random((60, 2)) > 0.3] = np.nan
+    return table
+
+
 GAPS = {
     "missing readings": readings(12, 3, 3, missing=0.3, seed=3),
     "one missing": np.where(np.arange(40).reshape(10, 2, 2), readings(10, 2, 2, seed=4), np.nan),
@@ -125,6 +132,8 @@ GAPS = {
     "separate panels": with_panels(readings(10, 4, 2, missing=0.1, seed=7)),
     "no interaction or offsets": readings(10, 3, 2, (1, 0, 0, 1), missing=0.2, seed=8),
     "precise": readings(10, 3, 2, (1e4, 1e2, 1, 1e-2), missing=0.2, seed=9),
+    "a narrow valley": seldom_shared(676),
+    "another narrow valley": seldom_shared(1848),
 }
 
 
