@@ -19,7 +19,7 @@ from polars_agrel.continuous._layout import Term
 from polars_agrel.continuous._newton import from_search_scale
 from polars_agrel.continuous._reml import Sizes, effects_and_bases
 from polars_agrel.continuous._stacked_fits import fit_stacks
-from polars_agrel.continuous._starts import first_start
+from polars_agrel.continuous._starts import first_start, is_lopsided
 
 # In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
 _FEW_DEGREES = 12
@@ -49,7 +49,8 @@ def interaction_variances(design: Crossed, size: Array, within: Term, wanted: Ar
             design.network.n_components[stack] > 1,
         )
 
-    return fit_stacks(design, likelihood_of, start, wanted=wanted, is_doubtful=sizes.least_df < _FEW_DEGREES)
+    is_doubtful = (sizes.least_df < _FEW_DEGREES) | is_lopsided(design.groups, size)
+    return fit_stacks(design, likelihood_of, start, wanted=wanted, is_doubtful=is_doubtful)
 
 
 class _Likelihood:

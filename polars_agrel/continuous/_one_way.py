@@ -9,7 +9,7 @@ from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel._base.progress import progress
 from polars_agrel.continuous._newton import from_search_scale
 from polars_agrel.continuous._problems import Deviance, Problems
-from polars_agrel.continuous._starts import FEW_DEGREES, first_start, minimise
+from polars_agrel.continuous._starts import FEW_DEGREES, first_start, is_lopsided, minimise
 
 
 def one_way_variances(
@@ -25,7 +25,8 @@ def one_way_variances(
     subjects, chosen = subjects.items_of(np.flatnonzero(wanted))
     size, mean, within = size[chosen], mean[chosen], within[wanted]
     mean = mean - subjects.mean(mean)[subjects.ids]
-    df = subjects.sum(size) - 1
+    df, between_df = subjects.sum(size) - 1, subjects.lengths - 1
+    is_doubtful = (np.minimum(between_df, df - between_df) < FEW_DEGREES) | is_lopsided(subjects, size)
     # Subjects of one size enter the likelihood only through these three sums.
     ids, examples = factorize(pack(subjects.ids, size))
     power_sums = np.array([np.bincount(ids, mean**power) for power in range(3)])
@@ -50,8 +51,7 @@ def one_way_variances(
         fit = fit_of(groups)
         return lambda point, _: fit(point)[0]
 
-    every, between_df = np.arange(subjects.n), subjects.lengths - 1
-    is_doubtful = np.minimum(between_df, df - between_df) < FEW_DEGREES
+    every = np.arange(subjects.n)
     with progress("REML", total=1) as bar:
         problems = Problems(deviance_of(every), deviance_of, classes.lengths)
         best = minimise(problems, first_start(ratio[wanted], between_df)[:, None], is_doubtful)

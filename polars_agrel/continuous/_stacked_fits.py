@@ -13,7 +13,7 @@ from polars_agrel._base.progress import progress
 from polars_agrel.continuous._crossed import Crossed
 from polars_agrel.continuous._equations import MOST_CANCELLATION, is_out_of_reach
 from polars_agrel.continuous._problems import Deviance, Problems
-from polars_agrel.continuous._starts import minimise
+from polars_agrel.continuous._starts import is_lopsided, minimise
 
 # The number of steps is not known in advance, so the progress bar gives each this share of what is left.
 _STEP_SHARE = 0.05
@@ -38,6 +38,11 @@ def fit_stacks(
     network = design.network
     variances = np.full((start.shape[1] + 1, design.groups.n), np.nan)
     failed, has_panels = wanted & _has_far_panels(design), network.n_components > 1
+    is_doubtful = (
+        is_doubtful
+        | is_lopsided(design.absorbed, design.size)
+        | is_lopsided(design.kept, design.by_kept.lengths)
+    )
 
     def fit(matrices: BorderedStack) -> None:
         stack, width = matrices.groups, matrices.n_places

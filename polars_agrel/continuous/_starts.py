@@ -6,14 +6,24 @@ from itertools import product
 
 import numpy as np
 
-from polars_agrel._arrays.segments import Array
+from polars_agrel._arrays.segments import Array, Segments
 from polars_agrel.continuous._newton import NEGLIGIBLE_GAIN, Minimum, descend
 from polars_agrel.continuous._problems import LITTLE_WORK, Problems
 
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
 FEW_DEGREES = 50
+# So can a lopsided one. In 34,000 such designs, the largest where it did had 68 levels with a pair.
+_MANY_LEVELS = 150
 _SMALL_START = 0.2
+
+
+def is_lopsided(levels: Segments, size: Array) -> Array:
+    """Whether a few large levels of a factor may suggest one variance, and the others another."""
+    pairs = size * (size - 1.0)
+    n_effective = levels.sum(pairs) ** 2 / levels.sum(pairs**2)
+    is_few = n_effective < np.minimum(FEW_DEGREES, levels.lengths / 2)
+    return is_few & (levels.sum(size > 1) < _MANY_LEVELS)
 
 
 def first_start(guess: Array, df: Array) -> Array:
