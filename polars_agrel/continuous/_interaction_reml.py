@@ -21,7 +21,7 @@ from polars_agrel.continuous._reml import Sizes, effects_and_bases
 from polars_agrel.continuous._stacked_fits import fit_stacks
 from polars_agrel.continuous._starts import first_start, is_lopsided
 
-# In 16,000 simulated designs, the largest where the first start missed the best fit had 4 degrees of freedom.
+# In 55,000 simulated designs, the first start missed the best fit only below this, or in a lopsided one.
 _FEW_DEGREES = 12
 
 

@@ -13,7 +13,7 @@ from polars_agrel.continuous._problems import LITTLE_WORK, Problems
 # A likelihood with few degrees of freedom can have a second peak. In 20,000 simulated designs, the
 # largest where the first start missed the best fit had 13.
 FEW_DEGREES = 50
-# So can a lopsided one. In 34,000 such designs, the largest where it did had 68 levels with a pair.
+# So can a lopsided one. In 34,000 such designs, the largest miss had 68 levels with two or more ratings.
 _MANY_LEVELS = 150
 _SMALL_START = 0.2
 
