@@ -51,6 +51,7 @@ def test_the_higher_of_two_peaks_is_found(rows, monkeypatch):
     best = dense_best(frame, 1)
     assert deviance() < best + 1e-6
     monkeypatch.setattr(_reml, "FEW_DEGREES", 0)
+    monkeypatch.setattr(_starts, "_MANY_LEVELS", 0)
     assert deviance() > best + 0.01
 
 
